@@ -1,0 +1,1 @@
+"""From a table to checked columns of numbers."""

@@ -1,0 +1,11 @@
+//! Converts arrays and errors between Python and `partita-core`, and nothing else.
+
+use pyo3::prelude::*;
+
+pub mod watch;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Runs core work off the GIL while the calling thread watches for Ctrl-C and reports progress.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use partita_core::{Control, Error};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
+use pyo3::prelude::*;
+
+pyo3::import_exception!(partita.errors, ModelError);
+
+const POLL: Duration = Duration::from_millis(50);
+
+pub fn to_python(error: Error) -> PyErr {
+    match error {
+        Error::Invalid(message) => ModelError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+    }
+}
+
+/// Runs `work` to its end, or raises what stopped it. `threads = None` means every core.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    work: impl FnOnce(&Control) -> partita_core::Result<T> + Send,
+) -> PyResult<T> {
+    match run_to_stop(py, threads, None, work)? {
+        (_, Some(signal)) => Err(signal),
+        (result, None) => result.map_err(to_python),
+    }
+}
+
+/// Returns what `work` returned beside the exception, if any, that asked it to stop, so that a
+/// sampler can hand back its draws so far. `progress` is called with [`Control::steps`].
+pub fn run_to_stop<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    progress: Option<&Bound<'_, PyAny>>,
+    work: impl FnOnce(&Control) -> T + Send,
+) -> PyResult<(T, Option<PyErr>)> {
+    // The pool lives for this call alone, so a process that forks later inherits no dead threads.
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.unwrap_or(0))
+        .build()
+        .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
+    let control = &Control::default();
+    let (sender, receiver) = mpsc::channel();
+    let receiver = Mutex::new(receiver);
+    let mut signal = None;
+    let outcome = pool.in_place_scope(|scope| {
+        scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| work(control))))));
+        loop {
+            let outcome = py.detach(|| receiver.lock().ok()?.recv_timeout(POLL).ok());
+            if signal.is_none() {
+                let report = |()| progress.map(|f| f.call1((control.steps(),))).transpose();
+                signal = py.check_signals().and_then(report).err();
+            }
+            if signal.is_some() {
+                control.stop();
+            }
+            if let Some(outcome) = outcome {
+                break outcome;
+            }
+        }
+    });
+    let fault = |_| PyRuntimeError::new_err("partita's core failed; please report this as a bug");
+    Ok((outcome.map_err(fault)?, signal))
+}
