@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,9 +11,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from partita import _core
 from partita.arrays import Floats, Integers
+from partita.errors import ModelError
 from partita.models.run import Schedule, Workers
 from partita.models.spec import Spec
+from partita.results.partitions import CredibleBall, by_size, k_table, top_table
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,11 @@ class Saved:
 
 
 class Posterior(ABC):
-    """Draws, or an exact solution, for one model and one data set."""
+    """Draws, or an exact solution, for one model and one data set.
+
+    `Fit` checks arguments and memory before it calls any of this. A `partition` passed in has one
+    label per subject, from 0 with none skipped; `loss` is "vi" or "binder".
+    """
 
     kind: ClassVar[str]
     """Names the subclass in saved files."""
@@ -106,3 +114,95 @@ class Posterior(ABC):
     @abstractmethod
     def from_saved(cls, model: Spec, data: pl.DataFrame, schedule: Schedule, saved: Saved) -> Self:
         """The inverse of `to_saved`."""
+
+    # Summaries of the partition. A posterior that knows better than its labels overrides them.
+
+    def n_clusters(self) -> pl.DataFrame:
+        """The law of k, as `k_table` gives it."""
+        k, counts = np.unique(self.traces()["k"], return_counts=True)
+        return k_table(k, counts / counts.sum())
+
+    def coclustering(self, subjects: Integers | None) -> Floats:
+        """Each pair's probability of sharing a cluster, for those positions or for all."""
+        draws = self._draws() if subjects is None else self._draws().take(subjects, axis=1)
+        return _core.coclustering(draws, self.threads)
+
+    def top_partitions(self, n: int) -> pl.DataFrame:
+        """At most `n` partitions, most probable first, as `top_table` gives them."""
+        draws = self._draws()
+        index, counts = _core.most_frequent(draws, n, self.threads)
+        return top_table(np.divide(counts, len(draws)), [draws[i] for i in index])
+
+    def partition(self, loss: str, search: bool) -> Integers:
+        """The partition of least expected loss, labelled in any way."""
+        return _core.point_estimate(self._draws(), loss, search, self.threads)
+
+    def membership(self, partition: Integers) -> Floats:
+        """(subjects, k). A drawn cluster counts as the one of `partition` holding most of it."""
+        return _core.membership(self._draws(), partition.astype(np.uint32), self.threads)
+
+    def distances(self, partition: Integers, loss: str) -> Floats:
+        """The distance to each draw, chain after chain, in the units of `CredibleBall.radius`."""
+        return _core.distances(self._draws(), partition.astype(np.uint32), loss, self.threads)
+
+    def draw(self, index: int) -> Integers:
+        """The labels of one draw, counting chain after chain."""
+        labels: Integers = self._draws()[index]
+        return labels
+
+    def credible_ball(self, partition: Integers, loss: str, level: float) -> CredibleBall:
+        """Built on `distances`, `draw` and the trace of k."""
+        distance = self.distances(partition, loss)
+        radius = float(np.quantile(distance, level, method="inverted_cdf"))
+        inside = np.flatnonzero(distance <= radius + 1e-12)
+        k = self.traces()["k"].ravel()[inside]
+
+        def most_distant(among: Integers) -> Integers:
+            return by_size(self.draw(int(among[distance[among].argmax()])))
+
+        bounds = inside[k == k.min()], inside[k == k.max()], inside
+        return CredibleBall(level, loss, radius, *map(most_distant, bounds))
+
+    def _draws(self) -> Integers:
+        return np.ascontiguousarray(self.labels).reshape(-1, self.n_subjects)
+
+    # Members of some models only. See `Fit` for what each means.
+
+    def relevance(self) -> pl.DataFrame:
+        """`covariate, power, ...`."""
+        raise self._only_for("relevance", "a model whose covariates steer the partition")
+
+    def runs(self, level: float) -> pl.DataFrame:
+        raise self._only_for("runs", "RestrictedDPM")
+
+    def boundaries(self) -> pl.DataFrame:
+        raise self._only_for("boundaries", "RestrictedDPM")
+
+    def survival(self, new: object, grid: Floats, waited: object) -> Floats:
+        """(rows, grid points), for new subjects. `waited` is 0.0 unless the user gives it."""
+        raise self._only_for("survival", "GapTimes")
+
+    def next_gap(
+        self, subjects: Sequence[Any] | None, waited: object, level: float, new: object
+    ) -> pl.DataFrame:
+        """None means all known subjects, their censored times, and their last predictors."""
+        raise self._only_for("next_gap", "GapTimes")
+
+    def next_gap_density(
+        self, grid: Floats, subjects: Sequence[Any] | None, waited: object, new: object
+    ) -> Floats:
+        """(subjects, grid points)."""
+        raise self._only_for("next_gap_density", "GapTimes")
+
+    def next_gap_survival(
+        self, grid: Floats, subjects: Sequence[Any] | None, waited: object, new: object
+    ) -> Floats:
+        """(subjects, grid points)."""
+        raise self._only_for("next_gap_survival", "GapTimes")
+
+    def expected_events(self, window: float, level: float) -> pl.DataFrame:
+        raise self._only_for("expected_events", "GapTimes")
+
+    def _only_for(self, member: str, models: str) -> ModelError:
+        model = type(self.model).__name__
+        return ModelError(f"{member}() needs a fit of {models}; this is a fit of {model}")
