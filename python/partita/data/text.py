@@ -1,0 +1,78 @@
+"""Text columns that must not be taken for categories: spoilt numbers, dates and identifiers."""
+
+from __future__ import annotations
+
+import re
+
+import polars as pl
+
+from partita.data.cells import MISSING_NUMBER, number_pattern
+from partita.data.rows import name_rows
+from partita.errors import DataError
+
+FEW_LEVELS = 10
+"""Up to this many numbers, written as text, can be the codes of categories."""
+MOST_TEXT_LEVELS = 200
+
+_DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})($|[T ])"
+_WITH_UNIT = r"^[-+(]?[$€£¥<>~]? ?[-+]?\d[\d.,' ]* ?(%|[$€£¥)-]|[^\d\s]{1,4})?$"
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|rowid|uid|identifier)$|^unnamed: 0$)|[a-z]I[dD]$")
+_IF_CATEGORIES = "If these really are categories, cast the column to Categorical"
+
+
+def check_text(text: pl.Series, counts: pl.DataFrame) -> None:
+    """Checks that a String column is categories. `counts` has each distinct `value` and its `n`."""
+    values, n = counts["value"].str.strip_chars(), counts["n"]
+    name, total = text.name, n.sum()
+    absent = values.str.to_lowercase().is_in(MISSING_NUMBER)
+    numeric = values.str.contains(number_pattern(".")) | values.str.contains(number_pattern(","))
+    for kind, fits in (("numbers", numeric), ("dates", values.str.contains(_DATE))):
+        good, spoilt = n.filter(fits).sum(), n.filter(~fits & ~absent).sum()
+        continuous = (
+            fits.sum() > FEW_LEVELS
+            or kind == "dates"
+            or values.filter(fits).str.contains(r"\d[.,]\d").any()
+        )
+        if not good or spoilt >= good:
+            continue
+        if not fits.all() and (continuous or spoilt <= max(1, total / 50)):
+            raise stray_text(text, text.is_in(counts["value"].filter(~fits).implode()), kind)
+        if fits.sum() > FEW_LEVELS:
+            raise DataError(
+                f"column {name!r} holds {kind} stored as text, such as {values[0]!r}. Convert it, "
+                f"with one way of writing {kind} throughout. {_IF_CATEGORIES}"
+            )
+    with_unit = values.filter(values.str.contains(_WITH_UNIT) & ~numeric)
+    if len(with_unit) > FEW_LEVELS and len(with_unit) + numeric.sum() > 0.9 * len(values):
+        raise DataError(
+            f"column {name!r} holds numbers with a unit or sign attached, such as "
+            f"{with_unit[0]!r}; leave only the number. {_IF_CATEGORIES}"
+        )
+    if len(values) >= MOST_TEXT_LEVELS or len(values) > max(20, total / 2):
+        raise identifier(text, len(values), f". {_IF_CATEGORIES}")
+
+
+def check_whole_numbers(series: pl.Series) -> None:
+    """Checks that an integer column is not a row's identifier, by both its name and its values."""
+    if _IDENTIFIER_NAME.search(series.name) and series.n_unique() == len(series) >= FEW_LEVELS:
+        raise identifier(series, len(series), ". If it is a measurement, cast it to Float64")
+
+
+def identifier(series: pl.Series, distinct: int, way_out: str = "") -> DataError:
+    """The error for a column that tells rows apart instead of describing them."""
+    return DataError(
+        f"column {series.name!r} looks like an identifier: it has {distinct:,} distinct values in "
+        f"{len(series):,} rows. Leave it out, or pass it as `subject`{way_out}"
+    )
+
+
+def stray_text(text: pl.Series, stray: pl.Series, kind: str) -> DataError:
+    """The error for a column of `kind` that has other text in the flagged rows."""
+    stray = stray.fill_null(False)
+    fix = "Correct those cells, or make them empty (null) if they are missing"
+    if stray[0] and stray.sum() == 1:
+        fix = "If that is a row of units or a second header, delete it; if not, correct the cell"
+    return DataError(
+        f"column {text.name!r} holds {kind}, but has text in {name_rows(stray, text)} "
+        f"(counting from 0). {fix}"
+    )
