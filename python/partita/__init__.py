@@ -1,5 +1,6 @@
 """Bayesian clustering and regression with covariate-dependent random partitions."""
 
+from partita import datasets
 from partita._core import __version__
 from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelError
 from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor
@@ -39,4 +40,5 @@ __all__ = [
     "SkewNormal",
     "Variance",
     "__version__",
+    "datasets",
 ]
