@@ -27,6 +27,7 @@ def read_table(
     a CSV, TSV, Parquet or Excel file. NaN becomes null. With no column, the height is kept.
     """
     wanted = Wanted(tuple(columns), tuple(optional))
+    source: object
     if isinstance(data, str | os.PathLike):
         source = _read_file(os.path.expanduser(data), wanted)
     else:
