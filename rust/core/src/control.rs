@@ -18,11 +18,7 @@ impl Control {
     /// Long loops call this at least every few milliseconds.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.stopped.load(Relaxed) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(())
-        }
+        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     pub fn advance(&self, steps: u64) {

@@ -14,9 +14,5 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Fails with [`Error::Invalid`] unless `condition` holds.
 pub fn require(condition: bool, message: &str) -> Result<()> {
-    if condition {
-        Ok(())
-    } else {
-        Err(Error::Invalid(message.to_owned()))
-    }
+    if condition { Ok(()) } else { Err(Error::Invalid(message.to_owned())) }
 }

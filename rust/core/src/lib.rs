@@ -8,5 +8,8 @@ pub mod math;
 
 pub mod random;
 
+#[cfg(test)]
+mod testing;
+
 pub use control::Control;
 pub use error::{Error, Result};

@@ -1,1 +1,9 @@
 //! Vector kernels, special functions and small matrices.
+
+pub mod lanes;
+pub mod mixture;
+pub mod normal;
+pub mod skew_normal;
+pub mod slice;
+pub mod special;
+pub mod truncated;

@@ -1,0 +1,311 @@
+//! Finite location–scale mixtures: the form of every continuous predictive law.
+
+use std::f64::consts::PI;
+
+use statrs::function::beta::beta_reg;
+
+use super::lanes::{F4, Isa, LANES, Quad};
+use super::special::{ln_gamma_half_step, normal_quantile};
+use super::{normal, skew_normal};
+use crate::vectorised;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kernel {
+    /// The shape is the degrees of freedom. Probabilities are right to 2e-6 or better.
+    Student,
+    /// The shape is the slant.
+    SkewNormal,
+    /// The shape is ignored.
+    Normal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Component {
+    pub weight: f64,
+    pub location: f64,
+    pub scale: f64,
+    pub shape: f64,
+}
+
+/// Four components. Lanes not yet filled have no weight.
+#[derive(Clone, Copy)]
+struct Block {
+    weight: Quad,
+    location: Quad,
+    scale: Quad,
+    shape: Quad,
+}
+
+const VACANT: Block = Block {
+    weight: [0.0; LANES],
+    location: [0.0; LANES],
+    scale: [1.0; LANES],
+    shape: [4.0; LANES],
+};
+
+/// Weights need not sum to one.
+#[derive(Clone)]
+pub struct Mixture {
+    kernel: Kernel,
+    blocks: Vec<Block>,
+    count: usize,
+}
+
+impl Mixture {
+    pub fn new(kernel: Kernel) -> Self {
+        Self { kernel, blocks: Vec::new(), count: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.blocks.clear();
+        self.count = 0;
+    }
+
+    #[inline]
+    pub fn push(&mut self, component: Component) {
+        let (index, lane) = (self.count / LANES, self.count % LANES);
+        if lane == 0 {
+            self.blocks.push(VACANT);
+        }
+        let block = &mut self.blocks[index];
+        block.weight[lane] = component.weight;
+        block.location[lane] = component.location;
+        block.scale[lane] = component.scale;
+        block.shape[lane] = component.shape;
+        self.count += 1;
+    }
+
+    pub fn density(&self, y: f64) -> f64 {
+        vectorised!(|isa| self.evaluate::<false, 1>(isa, [y], 1))[0].1
+    }
+
+    /// P(Y > y).
+    pub fn survival(&self, y: f64) -> f64 {
+        vectorised!(|isa| self.evaluate::<true, 1>(isa, [y], 1))[0].0.min(1.0)
+    }
+
+    pub fn quantile(&self, probability: f64) -> f64 {
+        self.quantiles([probability])[0]
+    }
+
+    /// Each is right to about 1e-5 of the probability in its tail.
+    pub fn quantiles<const N: usize>(&self, probabilities: [f64; N]) -> [f64; N] {
+        let heaviest = (0..self.count)
+            .step_by(1 + self.count / 64)
+            .map(|index| (&self.blocks[index / LANES], index % LANES))
+            .max_by(|(a, i), (b, j)| a.weight[*i].total_cmp(&b.weight[*j]));
+        let Some((block, lane)) = heaviest else { return [f64::NAN; N] };
+        let scale = block.scale[lane];
+        let mut guesses = probabilities.map(|p| block.location[lane] + scale * normal_quantile(p));
+        // A sample of the components brings the guess near, so few passes over them all remain.
+        if self.blocks.len() > 64 {
+            guesses = self.solve(probabilities, guesses, scale, (self.blocks.len() / 32) | 1);
+        }
+        self.solve(probabilities, guesses, scale, 1)
+    }
+
+    fn solve<const N: usize>(
+        &self,
+        targets: [f64; N],
+        start: [f64; N],
+        scale: f64,
+        stride: usize,
+    ) -> [f64; N] {
+        let mut roots = start.map(|at| Root::new(at, scale));
+        for _ in 0..200 {
+            let points = roots.map(|root| root.at);
+            let values = vectorised!(|isa| self.evaluate::<true, N>(isa, points, stride));
+            for ((root, target), (survival, density)) in roots.iter_mut().zip(targets).zip(values) {
+                root.step(1.0 - target, survival, density);
+            }
+            if roots.iter().all(|root| root.is_found) {
+                break;
+            }
+        }
+        roots.map(|root| root.at)
+    }
+
+    /// Survival (if asked) and density at each point, over every `stride`-th block.
+    #[inline(always)]
+    fn evaluate<const SURVIVAL: bool, const N: usize>(
+        &self,
+        isa: impl Isa,
+        points: [f64; N],
+        stride: usize,
+    ) -> [(f64, f64); N] {
+        let mut total = isa.splat(0.0);
+        let mut sums = [(total, total); N];
+        for block in self.blocks.iter().step_by(stride) {
+            let (weight, shape) = (isa.load(block.weight), isa.load(block.shape));
+            let inverse_scale = 1.0 / isa.load(block.scale);
+            let peak = match self.kernel {
+                Kernel::Student => student_peak(shape),
+                Kernel::SkewNormal => isa.splat((2.0 / PI).sqrt()),
+                Kernel::Normal => isa.splat((0.5 / PI).sqrt()),
+            } * (weight * inverse_scale);
+            total += weight;
+            for (sum, point) in sums.iter_mut().zip(points) {
+                let z = (point - isa.load(block.location)) * inverse_scale;
+                let (survival, height) = self.kernel.evaluate::<SURVIVAL, _>(z, shape);
+                *sum = (survival.mul_add(weight, sum.0), height.mul_add(peak, sum.1));
+            }
+        }
+        let mut values = [(0.0, 0.0); N];
+        for (value, sum) in values.iter_mut().zip(sums) {
+            *value = (sum.0.sum() / total.sum(), sum.1.sum() / total.sum());
+        }
+        values
+    }
+}
+
+impl Kernel {
+    /// The survival function (if asked) and the density up to its constant.
+    #[inline(always)]
+    fn evaluate<const SURVIVAL: bool, S: Isa>(self, z: F4<S>, shape: F4<S>) -> (F4<S>, F4<S>) {
+        match self {
+            Kernel::Student => {
+                let ln_spread = (1.0 + z * z / shape).ln();
+                let height = ((shape + 1.0) * -0.5 * ln_spread).exp();
+                (if SURVIVAL { student_survival(z, shape, ln_spread) } else { z }, height)
+            }
+            Kernel::SkewNormal => {
+                let height = (-0.5 * z * z).exp() * normal::cdf(z * shape);
+                (if SURVIVAL { skew_normal::survival(z, shape) } else { z }, height)
+            }
+            Kernel::Normal => (if SURVIVAL { normal::cdf(-z) } else { z }, (-0.5 * z * z).exp()),
+        }
+    }
+}
+
+/// The Student density at 0.
+#[inline(always)]
+fn student_peak<S: Isa>(df: F4<S>) -> F4<S> {
+    if df.below(4.0).any() {
+        let peak = |df: f64| ln_gamma_half_step(0.5 * df).exp() / (df * PI).sqrt();
+        return df.isa().load(df.quad().map(peak));
+    }
+    // Γ(a + ½) / Γ(a) by its series at a + 6, carried back by the recurrence.
+    let a = 0.5 * df;
+    let (mut numerator, mut denominator) = (a, a + 0.5);
+    for shift in [1.0, 2.0, 3.0, 4.0, 5.0] {
+        numerator *= a + shift;
+        denominator *= a + (shift + 0.5);
+    }
+    let r = 1.0 / (a + 6.0);
+    let series = (r * r).polynomial(&[[-1.0 / 8.0, 1.0 / 192.0], [-1.0 / 640.0, 17.0 / 14336.0]]);
+    (series * r).exp() * numerator / (denominator * (r * df * PI).sqrt())
+}
+
+/// Hill's (1970) normalising series, which needs four degrees of freedom or more.
+#[inline(always)]
+fn student_survival<S: Isa>(z: F4<S>, df: F4<S>, ln_spread: F4<S>) -> F4<S> {
+    let a = df - 0.5;
+    let (b, y) = (48.0 * a * a, a * ln_spread);
+    let denominator = (0.8 * y).mul_add(y, b + 100.0);
+    let numerator = y.polynomial(&[[-85.5, -24.0], [-3.3, -0.4]]);
+    let stretch = denominator.mul_add(y + 3.0, numerator) / (denominator * b) + 1.0;
+    let mut tail = normal::outer_tail(stretch * y.sqrt());
+    if df.below(4.0).any() {
+        tail = z.isa().load(mend_heavy_tails(tail.quad(), z.quad(), df.quad()));
+    }
+    z.below(0.0).select(1.0 - tail, tail)
+}
+
+#[cold]
+fn mend_heavy_tails(mut tail: Quad, z: Quad, df: Quad) -> Quad {
+    for lane in (0..LANES).filter(|&lane| df[lane] < 4.0 && !z[lane].is_nan()) {
+        tail[lane] = 0.5 * beta_reg(0.5 * df[lane], 0.5, df[lane] / (df[lane] + z[lane].powi(2)));
+    }
+    tail
+}
+
+/// Newton's search for a point of a survival function, kept inside a bracket.
+#[derive(Clone, Copy)]
+struct Root {
+    at: f64,
+    bracket: (f64, f64),
+    reach: f64,
+    tolerance: f64,
+    is_found: bool,
+}
+
+impl Root {
+    fn new(at: f64, reach: f64) -> Self {
+        Self {
+            at,
+            bracket: (f64::NEG_INFINITY, f64::INFINITY),
+            reach,
+            tolerance: 3e-3 * reach,
+            is_found: false,
+        }
+    }
+
+    fn step(&mut self, target: f64, survival: f64, density: f64) {
+        let excess = survival - target;
+        if self.is_found || excess.is_nan() {
+            self.is_found = true;
+            return;
+        }
+        *if excess > 0.0 { &mut self.bracket.0 } else { &mut self.bracket.1 } = self.at;
+        let (low, high) = self.bracket;
+        let newton = self.at + excess / density;
+        let is_bracketed = (high - low).is_finite();
+        let is_near = is_bracketed || (newton - self.at).abs() <= self.reach;
+        if is_near && (low..=high).contains(&newton) {
+            // The error after a Newton step is about the square of the error before it.
+            let error = excess.abs() / target.min(1.0 - target);
+            self.is_found =
+                error < 1e-7 || (error < 3e-3 && (newton - self.at).abs() < self.tolerance);
+            self.at = newton;
+        } else if is_bracketed {
+            self.at = 0.5 * (low + high);
+            self.is_found = self.at <= low || self.at >= high;
+        } else {
+            self.at += self.reach.copysign(excess);
+            self.reach *= 3.0;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+    use statrs::distribution::{Continuous, ContinuousCDF, StudentsT};
+
+    use super::*;
+
+    #[test]
+    fn student_components_match_the_exact_law() {
+        for df in [0.7, 2.0, 4.0, 7.5, 300.0] {
+            let mut mixture = Mixture::new(Kernel::Student);
+            mixture.push(Component { weight: 3.0, location: 1.0, scale: 2.0, shape: df });
+            let exact = StudentsT::new(1.0, 2.0, df).unwrap();
+            for y in [-40.0, -3.0, 0.9, 1.0, 2.5, 9.0] {
+                assert!((mixture.survival(y) - exact.sf(y)).abs() < 2e-6);
+                assert!((mixture.density(y) / exact.pdf(y) - 1.0).abs() < 1e-9);
+            }
+        }
+    }
+
+    #[test]
+    fn quantiles_invert_the_survival_function() {
+        let mut stream = crate::random::stream(3, 0);
+        for kernel in [Kernel::Student, Kernel::SkewNormal, Kernel::Normal] {
+            for count in [1, 2, 3, 9, 50, 2000] {
+                let mut mixture = Mixture::new(kernel);
+                for _ in 0..count {
+                    mixture.push(Component {
+                        weight: stream.random::<f64>().powi(4),
+                        location: 40.0 * f64::from(stream.random_range(0..3)),
+                        scale: stream.random_range(-3.0..2.0_f64).exp(),
+                        shape: stream.random_range(1.0..9.0),
+                    });
+                }
+                let probabilities = [0.001, 0.05, 0.5, 0.95];
+                for (y, p) in mixture.quantiles(probabilities).into_iter().zip(probabilities) {
+                    assert!((1.0 - mixture.survival(y) - p).abs() < 1e-4 * p, "{kernel:?} {p}");
+                }
+            }
+        }
+    }
+}

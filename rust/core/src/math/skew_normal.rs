@@ -1,0 +1,160 @@
+//! The standard skew-normal law, with density 2 φ(z) Φ(slant z) (Azzalini, 1985).
+
+use std::f64::consts::{LN_2, TAU};
+
+use rand::RngExt;
+use rand_distr::{Exp1, StandardNormal};
+
+use super::lanes::{F4, Isa};
+use super::normal;
+use super::special::LN_SQRT_TAU;
+use crate::random::Stream;
+
+/// Gauss–Legendre nodes and weights on (0, 1).
+const LEGENDRE: [(f64, f64); 14] = [
+    (0.006858095651593787, 0.017559730165875875),
+    (0.03578255816821324, 0.04007904357987999),
+    (0.08639934246511749, 0.060759285343951655),
+    (0.15635354759415726, 0.07860158357909681),
+    (0.24237568182092295, 0.09276919873896894),
+    (0.3404438155360551, 0.10259923186064786),
+    (0.44597252564632817, 0.10763192673157897),
+    (0.5540274743536718, 0.10763192673157897),
+    (0.6595561844639448, 0.10259923186064786),
+    (0.757624318179077, 0.09276919873896894),
+    (0.8436464524058427, 0.07860158357909681),
+    (0.9136006575348825, 0.060759285343951655),
+    (0.9642174418317868, 0.04007904357987999),
+    (0.9931419043484062, 0.017559730165875875),
+];
+
+/// Gauss–Laguerre nodes and weights.
+const LAGUERRE: [(f64, f64); 8] = [
+    (0.17027963230510093, 0.36918858934163495),
+    (0.90370177679938, 0.4187867808143447),
+    (2.251086629866131, 0.17579498663717255),
+    (4.266700170287659, 0.033343492261215794),
+    (7.0459054023934655, 0.0027945362352256834),
+    (10.758516010180996, 9.076508773358139e-05),
+    (15.740678641278004, 8.48574671627257e-07),
+    (22.863131736889265, 1.0480011748715153e-09),
+];
+
+#[inline(always)]
+pub fn ln_density<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
+    normal::ln_cdf(slant * z) - 0.5 * z * z + (LN_2 - LN_SQRT_TAU)
+}
+
+/// P(Z > z) = 1 − Φ(z) + 2 T(z, slant), with Owen's T, to an absolute 1e-12.
+#[inline(always)]
+pub fn survival<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
+    // A slant above 1 is traded for its inverse, which keeps the integrand smooth.
+    let steep = slant.abs().above(1.0);
+    let height = steep.select(z * slant, z);
+    let reach = steep.select(1.0 / slant.abs(), slant.abs());
+    let mut integral = z.isa().splat(0.0);
+    let exponent = -0.5 * height * height;
+    for (node, weight) in LEGENDRE {
+        let spread = (reach * reach).mul_add(node * node, 1.0);
+        integral += (exponent * spread).exp() * weight / spread;
+    }
+    let direct = integral * reach * (1.0 / TAU);
+    let (tail, slanted_tail) = (normal::outer_tail(z), normal::outer_tail(z * slant));
+    let owen = steep.select(0.5 * (tail + slanted_tail) - tail * slanted_tail - direct, direct);
+    let normal_part = z.below(0.0).select(1.0 - tail, tail);
+    slant.below(0.0).select(-2.0, 2.0).mul_add(owen, normal_part).max(0.0)
+}
+
+/// ln P(Z > z), which keeps its digits far into the tail.
+#[inline(always)]
+pub fn ln_survival<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
+    let plain = survival(z, slant);
+    let remote = plain.below(1e-6);
+    if !remote.any() {
+        return plain.ln();
+    }
+    // Out here the density is nearly exponential, which Gauss–Laguerre integrates well.
+    let (at_limit, rate) = (ln_density(z, slant), decay_rate(z, slant).max(1e-3));
+    let mut integral = z.isa().splat(0.0);
+    for (node, weight) in LAGUERRE {
+        integral +=
+            (ln_density(z + node / rate, slant) - at_limit + node).min(700.0).exp() * weight;
+    }
+    remote.select(at_limit + (integral / rate).ln(), plain.ln())
+}
+
+/// Minus the slope of the log density.
+#[inline(always)]
+fn decay_rate<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
+    let slanted = slant * z;
+    let (factor, exponent) = normal::split_cdf(slanted);
+    z - slant * (-0.5 * slanted * slanted - exponent - LN_SQRT_TAU).exp() / factor
+}
+
+/// An exact draw of Z given Z > `lower`.
+#[inline(always)]
+pub fn draw_above(isa: impl Isa, lower: f64, slant: f64, stream: &mut Stream) -> f64 {
+    let (limit, slants) = (isa.splat(lower), isa.splat(slant));
+    let rate = decay_rate(limit, slants).quad()[0];
+    if !rate.is_finite() || rate > 1e6 {
+        return lower;
+    }
+    if rate < 0.8 {
+        let noise = (1.0 + slant * slant).sqrt().recip();
+        loop {
+            let half = stream.sample::<f64, _>(StandardNormal).abs();
+            let z = noise * (slant * half + stream.sample::<f64, _>(StandardNormal));
+            if z > lower {
+                return z;
+            }
+        }
+    }
+    // The density is log-concave, so its tangent at the limit is an envelope.
+    loop {
+        let excess: f64 = stream.sample(Exp1);
+        let z = lower + excess / rate;
+        let [at_limit, at_draw, ..] = ln_density(isa.load([lower, z, z, z]), slants).quad();
+        if at_limit - excess - at_draw <= stream.sample(Exp1) {
+            return z;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pulp::Scalar256b as Plain;
+
+    use super::*;
+    use crate::math::special::ln_sum_exp;
+    use crate::random::stream;
+    use crate::testing::assert_follows;
+
+    fn ln_tail(z: f64, slant: f64) -> f64 {
+        ln_survival(Plain.splat(z), Plain.splat(slant)).quad()[0]
+    }
+
+    #[test]
+    fn survival_matches_the_integral_of_the_density() {
+        for slant in [-12.0, -2.0, -1.0, -0.3, 0.0, 0.7, 1.0, 5.0] {
+            for z in [-4.0, -0.6, 0.0, 0.3, 1.0, 2.0, 3.5, 4.7, 5.2, 12.0, 30.0] {
+                // Substituting t = z + e^v makes the trapezoid rule converge quickly.
+                let step = 2e-3;
+                let terms = (-17_000..1_500).map(|node| {
+                    let v = f64::from(node) * step;
+                    v + ln_density(Plain.splat(z + v.exp()), Plain.splat(slant)).quad()[0]
+                });
+                let expected = ln_sum_exp(terms) + step.ln();
+                assert!((ln_tail(z, slant) - expected).abs() < 1e-6, "{z} {slant}");
+            }
+        }
+    }
+
+    #[test]
+    fn truncated_draws_follow_the_law() {
+        let mut stream = stream(2, 0);
+        for (lower, slant) in [(-1.0, 3.0), (0.9, 3.0), (30.0, 2.0), (-0.1, -8.0), (4.0, -2.0)] {
+            let cdf = |z| 1.0 - (ln_tail(z, slant) - ln_tail(lower, slant)).exp();
+            assert_follows(|| draw_above(Plain, lower, slant, &mut stream), cdf);
+        }
+    }
+}
