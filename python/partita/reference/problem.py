@@ -1,0 +1,145 @@
+"""A model and a table as plain arrays, in the data's own units."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from partita.arrays import Flags, Floats, Integers
+from partita.data.columns import Column, require_complete
+from partita.data.gaps import censoring_flags, gap_table, subject_index
+from partita.data.table import read_table
+from partita.errors import ModelError
+from partita.models.cohesions import DP, NGG
+from partita.models.likelihoods import Ordinal, Probit
+from partita.models.priors import as_matrix, as_vector
+from partita.models.similarities import Auxiliary, NoSimilarity
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of the regression."""
+
+    y: Floats
+    """The response, its level from 0, or the log of a gap."""
+    censored: Flags
+    design: Floats
+    """(1, predictors), whose coefficients belong to the cluster."""
+    shared: Floats
+    """Shared predictors, then one block of by-occasion predictors for each occasion."""
+
+    def take(self, rows: Integers) -> Rows:
+        return Rows(self.y[rows], self.censored[rows], self.design[rows], self.shared[rows])
+
+
+class Problem:
+    """`PPMx`, `DPM`, `JointDPM` or `GapTimes` with its data, and perhaps one new row to predict.
+
+    Priors and tuning values must be given: the reference does not guess them from the data.
+    """
+
+    def __init__(self, model: Any, data: object, new: object = None) -> None:
+        def field(name: str) -> Any:
+            return getattr(model, name, None)
+
+        self.model, self.likelihood = model, model.likelihood
+        self.cohesion = DP(model.alpha) if field("alpha") else field("cohesion") or NGG()
+        self.logged = not hasattr(model, "response")
+        covariates = field("covariates")
+        predictors = field("predictors")
+        if hasattr(model, "covariate_prior"):
+            self.similarity = Auxiliary(explicit(model.covariate_prior, "covariate_prior"))
+            covariates = predictors if covariates is None else covariates
+        else:
+            self.similarity = field("similarity") if covariates else NoSimilarity()
+        if predictors is None and not self.logged:
+            predictors = covariates
+        roles = [
+            list(r or ()) for r in (covariates, predictors, field("shared"), field("by_occasion"))
+        ]
+        inputs = [name for role in roles for name in role]
+        others = map(field, ("response", "subject", "censored", "gap", "time", "end"))
+        frame = read_table(data, [*inputs, *filter(None, others)])
+        self._columns = {name: Column.learn(frame[name]) for name in inputs}
+        self._roles, self._occasions, self.n_levels = roles, 1, 0
+
+        if self.logged:
+            names = ("subject", "gap", "censored", "time", "end")
+            gaps = gap_table(frame, **{name: field(name) for name in names})
+            subject, first, self._occasions = gaps.subject, gaps.first_rows, gaps.occasion.max() + 1
+            self.rows = self._rows(
+                frame[gaps.rows], np.log(gaps.gaps), gaps.censored, gaps.occasion
+            )
+        else:
+            n = frame.height
+            subject = subject_index(frame[model.subject]) if field("subject") else np.arange(n)
+            first = np.unique(subject, return_index=True)[1]
+            censored = np.zeros(n, np.bool_)
+            if field("censored"):
+                censored = censoring_flags(frame[model.censored])
+            y = self._response(frame[model.response])
+            self.rows = self._rows(frame, y, censored, np.zeros(n, np.int64))
+        self.n, self.subject = len(first), subject
+        self.rows_of = [np.flatnonzero(subject == i) for i in range(self.n)]
+
+        self.covariates = [self._columns[name] for name in roles[0]]
+        self.x = self._covariates(frame[first])
+        """(subjects, covariates): numbers or level codes. The new row, if any, comes last."""
+        self.new = None
+        if new is not None:
+            row = read_table(new, inputs).head(1)
+            self.x = np.vstack([self.x, self._covariates(row)])
+            self.new = self._rows(row, np.zeros(1), np.zeros(1, np.bool_), np.zeros(1, np.int64))
+
+    def _response(self, series: pl.Series) -> Floats:
+        require_complete(series, "response")
+        column = Column.learn(series)
+        if not isinstance(self.likelihood, Probit | Ordinal):
+            return column.numbers(series)
+        levels = getattr(self.likelihood, "levels", None) or column.order or column.levels
+        levels = list(levels or series.unique().sort())
+        self.n_levels = len(levels)
+        return np.array([levels.index(value) for value in series], np.float64)
+
+    def _covariates(self, frame: pl.DataFrame) -> Floats:
+        x = [(c.codes if c.levels else c.numbers)(frame[c.name]) for c in self.covariates]
+        return np.reshape(x, (len(x), frame.height)).T
+
+    def _predictors(self, frame: pl.DataFrame, names: Sequence[str]) -> Floats:
+        parts = [np.empty((frame.height, 0))]
+        for name in names:
+            column = self._columns[name]
+            require_complete(frame[name], "predictor")
+            if column.kind == "text":
+                codes = column.codes(frame[name])[:, None]
+                parts.append((codes == np.arange(1, len(column.levels or ()))).astype(np.float64))
+            else:
+                parts.append(column.numbers(frame[name])[:, None])
+        return np.hstack(parts)
+
+    def _rows(self, frame: pl.DataFrame, y: Floats, censored: Flags, occasion: Integers) -> Rows:
+        own, shared, varying = (self._predictors(frame, names) for names in self._roles[1:])
+        self.n_shared = shared.shape[1]
+        blocks = [varying * (occasion == t)[:, None] for t in range(self._occasions)]
+        design = np.column_stack([np.ones(frame.height), own])
+        return Rows(y, censored, design, np.hstack([shared, *blocks]))
+
+
+def explicit(prior: Any, argument: str, *fields: str) -> Any:
+    """`prior`, in which `fields` (by default, all) must be given."""
+    if prior is not None:
+        names = fields or [field.name for field in dataclasses.fields(prior)]
+        if all(getattr(prior, name) is not None for name in names):
+            return prior
+    raise ModelError(f"the reference needs {argument} given in full, not {prior!r}")
+
+
+def moments(prior: Any, size: int, spread: str = "cov") -> tuple[Floats, Floats]:
+    """A prior's mean vector and spread matrix."""
+    names = [f"entry {position}" for position in range(size)]
+    return as_vector("mean", prior.mean, names), as_matrix(spread, getattr(prior, spread), names)
