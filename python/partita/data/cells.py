@@ -51,7 +51,7 @@ def typed(cells: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series:
     for parsed in (_numbers(values, table, separator), parse_dates(values, table)):
         if parsed is not None:
             return parsed
-    return text
+    return text.str.normalize("NFC")
 
 
 def _plain_numbers(cells: pl.Series) -> pl.Series | None:

@@ -10,7 +10,7 @@ from itertools import islice
 
 import polars as pl
 
-from partita.data.cells import typed
+from partita.data.cells import MISSING, typed
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
 from partita.errors import DataError
 
@@ -34,14 +34,37 @@ def read_delimited(raw: bytes, wanted: Wanted) -> pl.DataFrame:
 
 
 def data_rows(cells: pl.DataFrame) -> pl.Series:
-    """Which rows are not blank. A closing row of totals is an error."""
+    """Which rows are not blank. An opening row of units or a closing row of totals is an error."""
     filled = pl.col(pl.String).str.contains(r"\S"), pl.exclude(pl.String).is_not_null()
     kept = cells.select(pl.any_horizontal(*filled).fill_null(False)).to_series()
-    for column in cells.filter(kept).select(pl.col(pl.String)) if kept.sum() > 2 else ():
+    if kept.sum() > 2:
+        rows = cells.filter(kept)
+        _refuse_units(rows.head(20))
+        _refuse_totals(rows)
+    return kept
+
+
+def _refuse_units(top: pl.DataFrame) -> None:
+    numeric = {c.name: c.cast(pl.String).str.contains(r"^\s*[-+]?[\d.,]*\d") for c in top}
+    if any(flags[0] for flags in numeric.values()):
+        return
+    above_numbers = [
+        top[name][0] for name, flags in numeric.items() if flags[1:].all() and flags.any()
+    ]
+    units = [cell for cell in above_numbers if cell and cell.strip() not in MISSING]
+    labelled = any(column[0] in column[1:] for column in top.select(pl.col(pl.String)) if column[0])
+    if units and not labelled:
+        raise DataError(
+            f"the row below the header holds no numbers, but {', '.join(map(repr, units[:5]))}. "
+            "If it gives units or is a second header, delete it"
+        )
+
+
+def _refuse_totals(rows: pl.DataFrame) -> None:
+    for column in rows.select(pl.col(pl.String)):
         last = column[-1] or ""
         if re.match(_SUMMARY, last) and (column == last).sum() == 1:
             raise DataError(f"the last row is a summary ({last!r}), not data; delete it")
-    return kept
 
 
 def _decode(raw: bytes) -> str:

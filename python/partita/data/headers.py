@@ -31,7 +31,7 @@ class Wanted:
             positions = exact.get(name) or [
                 position
                 for position, other in enumerate(header)
-                if _folded(other) == _folded(name) and other not in wanted
+                if folded(other) == folded(name) and other not in wanted
             ]
             if len(positions) > 1:
                 twins = " and ".join(repr(header[position]) for position in positions[:5])
@@ -44,18 +44,19 @@ class Wanted:
 
     def rank(self, row: Iterable[str]) -> tuple[int, int]:
         """How much a row looks like the header: the wanted names in it, then its filled cells."""
-        cells = [_folded(cell) for cell in row if cell.strip()]
-        names = {_folded(name) for name in self.required + self.optional}
+        cells = [folded(cell) for cell in row if cell.strip()]
+        names = {folded(name) for name in self.required + self.optional}
         return len(names.intersection(cells)), len(cells)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """`name` without differences of letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _unknown(name: str, header: Sequence[str]) -> str:
-    by_folded = {_folded(other): other for other in header if other != name}
-    near = difflib.get_close_matches(_folded(name), by_folded, n=1, cutoff=0.5)
-    hint = f"; did you mean {by_folded[near[0]]!r}?" if near else "."
+    known = {folded(other): other for other in header if other != name}
+    near = difflib.get_close_matches(folded(name), known, n=1, cutoff=0.5)
+    hint = f"; did you mean {known[near[0]]!r}?" if near else "."
     listed = ", ".join(f"{other!r:.60}" for other in header[:20]) + (", …" * (len(header) > 20))
     return f"the data has no column {name!r}{hint} Its columns are: {listed or 'none'}"

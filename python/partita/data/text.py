@@ -7,6 +7,7 @@ import re
 import polars as pl
 
 from partita.data.cells import MISSING_NUMBER, number_pattern
+from partita.data.headers import folded
 from partita.data.rows import name_rows
 from partita.errors import DataError
 
@@ -50,6 +51,18 @@ def check_text(text: pl.Series, counts: pl.DataFrame) -> None:
         )
     if len(values) >= MOST_TEXT_LEVELS or len(values) > max(20, total / 2):
         raise identifier(text, len(values), f". {_IF_CATEGORIES}")
+    _refuse_respellings(name, counts["value"])
+
+
+def _refuse_respellings(name: str, levels: pl.Series) -> None:
+    first_spelling: dict[str, str] = {}
+    for level in levels:
+        other = first_spelling.setdefault(folded(level).removesuffix("."), level)
+        if other != level:
+            raise DataError(
+                f"column {name!r} has both {other!r} and {level!r}; spell each level one way. "
+                "If they really differ, cast the column to Categorical"
+            )
 
 
 def check_whole_numbers(series: pl.Series) -> None:

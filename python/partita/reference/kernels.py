@@ -130,7 +130,7 @@ class Augmented:
             middle = (low + high) / 2
             short = survival(middle, theta) > target
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high[:, 0]
+        return np.asarray(high[:, 0])
 
     def _cluster(self, design: Floats, y: Floats) -> Floats:
         mean, precision, squares = self.regression.posterior(design, y)

@@ -19,7 +19,7 @@ def _uniforms(dimensions: int, log2_points: int) -> Floats:
     if not dimensions:
         return np.zeros((1, 0))
     if dimensions == 1:
-        return (np.arange(2.0**log2_points)[:, None] + 0.5) / 2**log2_points
+        return np.linspace(0, 1, 2 ** (log2_points + 1) + 1)[1::2, None]
     points: Floats = stats.qmc.Sobol(dimensions, seed=dimensions).random_base2(log2_points)
     return points
 
@@ -76,7 +76,7 @@ class Integrated:
         self._values: dict[tuple[str, float], Floats] = {}
 
     def _likelihood(self, members: tuple[int, ...]) -> Floats:
-        product = np.ones_like(self.by_subject[0])
+        product: Floats = np.ones_like(self.by_subject[0])
         for member in members:
             product *= self.by_subject[member]
         return product

@@ -52,6 +52,7 @@ class Problem:
         self.logged = not hasattr(model, "response")
         covariates = field("covariates")
         predictors = field("predictors")
+        self.similarity: Any
         if hasattr(model, "covariate_prior"):
             self.similarity = Auxiliary(explicit(model.covariate_prior, "covariate_prior"))
             covariates = predictors if covariates is None else covariates

@@ -98,7 +98,7 @@ def _compactness(spec: Any, x: _Covariates) -> LogSimilarity:
 def _whitened(x: _Covariates) -> Floats:
     training = x.z[: x.n]
     covariance = np.atleast_2d(np.cov(training[~np.isnan(training).any(axis=1)].T))
-    z = x.z.copy()
+    z: Floats = x.z.copy()
     for row in z:
         seen = ~np.isnan(row)
         values, vectors = np.linalg.eigh(covariance[np.ix_(seen, seen)])
