@@ -14,6 +14,9 @@ from partita.models.similarities import (
     NoSimilarity,
     Variance,
 )
+from partita.results.fit import Fit, load
+from partita.results.loo import Loo, compare
+from partita.results.partitions import CredibleBall
 
 __all__ = [
     "DP",
@@ -22,13 +25,16 @@ __all__ = [
     "Beta",
     "Compactness",
     "ConvergenceWarning",
+    "CredibleBall",
     "DataError",
     "DoubleDipper",
     "FiniteMixture",
+    "Fit",
     "Gamma",
     "Gaussian",
     "Gower",
     "Interrupted",
+    "Loo",
     "ModelError",
     "NoSimilarity",
     "Normal",
@@ -40,5 +46,7 @@ __all__ = [
     "SkewNormal",
     "Variance",
     "__version__",
+    "compare",
     "datasets",
+    "load",
 ]

@@ -1,49 +1,282 @@
-"""The result of fitting any model."""
+"""The result of fitting any model: checks each request, then hands it on."""
 
 from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from partita.arrays import Floats, Integers
-from partita.results.partitions import by_size
+from partita.models.run import Workers
+from partita.models.spec import Spec, choice, integer, number
+from partita.results import arguments, clusters, convergence, loo
+from partita.results.limits import require_memory
+from partita.results.partitions import CredibleBall, by_size
 from partita.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from partita.plot import Plots
+    from partita.results.summary import Summary
+
+_LOSSES = ("vi", "binder")
 
 
 class Fit:
-    """A fitted model."""
+    """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input order.
+
+    Where a method takes a `partition`, that is one label per subject, counting from 0; the default
+    is `fit.partition()`. `new` is a table in any form that `fit` takes.
+    """
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
+        self._partitions: dict[tuple[str, bool], Integers] = {}
+
+    @property
+    def model(self) -> Spec:
+        """The model that was fitted."""
+        return self.posterior.model
 
     @property
     def labels(self) -> Integers:
-        return self.posterior.labels
+        """The sampled partitions, (chains, draws, subjects). Labels mean nothing across draws."""
+        view = self.posterior.labels.view()
+        view.flags.writeable = False
+        return view
 
     @property
     def log_evidence(self) -> float | None:
+        """The log marginal likelihood of an exact fit, in the data's units; otherwise None."""
         return self.posterior.log_evidence
 
+    @property
+    def plot(self) -> Plots:
+        """Plots of this fit, such as `fit.plot.n_clusters()`. They need matplotlib."""
+        from partita.plot import Plots
+
+        return Plots(self)
+
+    def summary(self) -> Summary:
+        """The model, its clusters, its convergence and the defaults it chose, as text."""
+        from partita.results.summary import summarise
+
+        return summarise(self, self._partitions.get(("vi", True)))
+
+    def subjects(self) -> pl.DataFrame:
+        """One row per subject, in the order of `labels`: its identifier and covariates."""
+        return self.posterior.subjects().clone()
+
     def n_clusters(self) -> pl.DataFrame:
+        """The posterior law of the number of clusters: `k, probability`."""
         return self.posterior.n_clusters()
 
-    def coclustering(self) -> Floats:
-        return self.posterior.coclustering(None)
+    def coclustering(self, subjects: ArrayLike | None = None) -> Floats:
+        """Each pair's probability of sharing a cluster, for all subjects or those positions."""
+        n = self.posterior.n_subjects
+        chosen = None if subjects is None else arguments.positions(subjects, n)
+        size = n if chosen is None else len(chosen)
+        require_memory(
+            8 * size**2,
+            f"coclustering() for {size:,} subjects",
+            "pass subjects= for some of them, or use partition() and membership()",
+        )
+        return self.posterior.coclustering(chosen)
 
     def partition(self, loss: str = "vi", search: bool = True) -> Integers:
-        return by_size(self.posterior.partition(loss, search))
+        """The partition of least expected loss: one label per subject, 0 for the largest cluster.
+
+        `loss` is "vi" (variation of information) or "binder". `search=False` keeps to the sampled
+        partitions.
+        """
+        key = choice("loss", loss, _LOSSES), arguments.flag("search", search)
+        if key not in self._partitions:
+            self._partitions[key] = by_size(self.posterior.partition(*key))
+        return self._partitions[key].copy()
 
     def top_partitions(self, n: int = 3) -> pl.DataFrame:
+        """The `n` most probable partitions: `probability, k, labels`."""
+        n = integer("n", n, least=1, most=10**6)
+        size = 24 * n * self.posterior.n_subjects
+        require_memory(size, f"top_partitions({n})", "ask for fewer")
         return self.posterior.top_partitions(n)
 
+    def membership(self, partition: ArrayLike | None = None) -> Floats:
+        """Each subject's probability of each cluster, (subjects, clusters).
+
+        In each draw, a cluster counts as the estimated cluster that holds most of its members.
+        """
+        labels = self._partition(partition)
+        size = 8 * len(labels) * (int(labels.max()) + 1)
+        require_memory(size, "membership()", "pass a partition with fewer clusters")
+        return self.posterior.membership(labels)
+
+    def credible_ball(
+        self, level: float = 0.95, loss: str = "vi", partition: ArrayLike | None = None
+    ) -> CredibleBall:
+        """How far from the estimate under `loss` the plausible partitions reach."""
+        level, loss = arguments.level(level), choice("loss", loss, _LOSSES)
+        centre = self.partition(loss) if partition is None else self._partition(partition)
+        return self.posterior.credible_ball(centre, loss, level)
+
+    def clusters(self, partition: ArrayLike | None = None, level: float = 0.9) -> pl.DataFrame:
+        """One row per cluster: size, covariate profile, and coefficients with intervals."""
+        level = arguments.level(level)
+        return clusters.describe(self.posterior, self._partition(partition), level)
+
+    def assign(self, new: object, partition: ArrayLike | None = None) -> pl.DataFrame:
+        """Places new rows by their covariates: `cluster, p_0, p_1, ..., p_new`.
+
+        `cluster` is the most probable one, or null where a new cluster is more probable still.
+        """
+        return clusters.assignments(self.posterior.assign(new, self._partition(partition)))
+
+    def coefficients(self, level: float = 0.9) -> pl.DataFrame:
+        """The coefficients that all clusters share: `name, mean, lower, upper`."""
+        return self.posterior.coefficients(arguments.level(level))
+
+    def relevance(self) -> pl.DataFrame:
+        """Which covariates drive the clusters."""
+        return self.posterior.relevance()
+
     def predict(self, new: object, level: float = 0.9) -> pl.DataFrame:
-        return self.posterior.predict(new, level)
+        """`mean`, its band `mean_lower, mean_upper`, and `lower, upper` for a new response.
+
+        For a binary response `mean` is the event's probability. An ordinal one adds `p_<level>`.
+        """
+        return self.posterior.predict(new, arguments.level(level))
 
     def density(self, new: object, grid: ArrayLike) -> Floats:
-        return self.posterior.density(new, np.asarray(grid, np.float64))
+        """The predictive density of each new row's response, (rows, grid points)."""
+        return self.posterior.density(new, arguments.grid(grid))
+
+    def runs(self, level: float = 0.9) -> pl.DataFrame:
+        """Curves: the estimated runs of x, with their coefficients and noise."""
+        return self.posterior.runs(arguments.level(level))
+
+    def boundaries(self) -> pl.DataFrame:
+        """Curves: the probability of a boundary between each two neighbouring values of x."""
+        return self.posterior.boundaries()
+
+    def survival(self, new: object, grid: ArrayLike, waited: object = 0.0) -> Floats:
+        """Gap times: P(gap > t | gap > waited) for new subjects, (rows, grid points)."""
+        return self.posterior.survival(new, arguments.grid(grid), waited)
+
+    def next_gap(
+        self,
+        subjects: Sequence[Any] | None = None,
+        waited: object = None,
+        level: float = 0.9,
+        new: object = None,
+    ) -> pl.DataFrame:
+        """Gap times: the next gap of known subjects, given their histories.
+
+        By default that is every subject, having waited its censored time so far, with time-varying
+        predictors at their last values; `new` gives other values.
+        """
+        return self.posterior.next_gap(subjects, waited, arguments.level(level), new)
+
+    def next_gap_density(
+        self,
+        grid: ArrayLike,
+        subjects: Sequence[Any] | None = None,
+        waited: object = None,
+        new: object = None,
+    ) -> Floats:
+        """Gap times: the density of `next_gap`, (subjects, grid points)."""
+        return self.posterior.next_gap_density(arguments.grid(grid), subjects, waited, new)
+
+    def next_gap_survival(
+        self,
+        grid: ArrayLike,
+        subjects: Sequence[Any] | None = None,
+        waited: object = None,
+        new: object = None,
+    ) -> Floats:
+        """Gap times: the survival curve of `next_gap`, (subjects, grid points)."""
+        return self.posterior.next_gap_survival(arguments.grid(grid), subjects, waited, new)
+
+    def expected_events(self, window: float, level: float = 0.9) -> pl.DataFrame:
+        """Gap times: the number of events over all subjects in the coming `window`."""
+        window = number("window", window, above=0)
+        return self.posterior.expected_events(window, arguments.level(level))
+
+    def traces(self) -> dict[str, Floats]:
+        """The label-free quantities behind `diagnostics`, each (chains, draws)."""
+        return {name: np.array(trace) for name, trace in self.posterior.traces().items()}
+
+    def diagnostics(self) -> pl.DataFrame:
+        """`quantity, r_hat, ess`: rank-normalised split R-hat and bulk effective sample size."""
+        return convergence.Diagnosis.of(self.posterior).table()
+
+    def loo(self) -> loo.Loo:
+        """Leave-one-subject-out predictive scores: PSIS-LOO, LPML and WAIC."""
+        return loo.leave_one_out(self.posterior)
+
+    def to_arviz(self, log_likelihood: bool = True) -> Any:
+        """An `xarray.DataTree` of the traces and, unless turned off, each subject's likelihood."""
+        from partita.results.export import to_arviz
+
+        return to_arviz(self.posterior, arguments.flag("log_likelihood", log_likelihood))
+
+    def extend(
+        self,
+        draws: int,
+        *,
+        threads: int | None = None,
+        progress: bool | None = None,
+        executor: Executor | None = None,
+    ) -> Fit:
+        """A new fit with `draws` more per chain, as if it had run that long from the start."""
+        workers = Workers(
+            self.posterior.threads if threads is None else threads, progress, executor
+        )
+        return finish(self.posterior.extend(integer("draws", draws, least=1), workers))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file for `partita.load`. It holds the training columns that the model uses."""
+        from partita.results import storage
+
+        storage.write(self.posterior, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        held = self.posterior
+        parts = type(held), held.model, held.data, held.schedule, held.to_saved(), held.threads
+        return _unpickle, parts
+
+    def __repr__(self) -> str:
+        from partita.results.summary import headline
+
+        return f"<Fit of {headline(self.posterior)}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _partition(self, partition: ArrayLike | None) -> Integers:
+        if partition is None:
+            return self.partition()
+        return arguments.partition(partition, self.posterior.n_subjects)
 
 
 def finish(posterior: Posterior) -> Fit:
-    """The `Fit` that a model's `fit` returns."""
+    """The `Fit` that a model's `fit` returns, with a warning if its chains disagree."""
+    convergence.warn_if_unsettled(posterior)
+    return Fit(posterior)
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Reads a fit that `Fit.save` wrote. It runs no code from the file."""
+    from partita.results import storage
+
+    return Fit(storage.read(path))
+
+
+def _unpickle(kind: type[Posterior], *parts: Any) -> Fit:
+    *saved, threads = parts
+    posterior = kind.from_saved(*saved)
+    posterior.threads = threads
     return Fit(posterior)

@@ -58,6 +58,13 @@ class Posterior(ABC):
     log_evidence: float | None = None
     """Set by exact fits alone, whose draws are independent."""
 
+    kinds: ClassVar[dict[str, type[Posterior]]] = {}
+    """The subclasses by `kind`: all that a saved file can ask for."""
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Posterior.kinds.setdefault(cls.kind, cls)
+
     @property
     @abstractmethod
     def n_subjects(self) -> int: ...
@@ -130,8 +137,8 @@ class Posterior(ABC):
     def top_partitions(self, n: int) -> pl.DataFrame:
         """At most `n` partitions, most probable first, as `top_table` gives them."""
         draws = self._draws()
-        index, counts = _core.most_frequent(draws, n, self.threads)
-        return top_table(np.divide(counts, len(draws)), [draws[i] for i in index])
+        index, shares = _core.most_frequent(draws, n, self.threads)
+        return top_table(shares, [draws[i] for i in index])
 
     def partition(self, loss: str, search: bool) -> Integers:
         """The partition of least expected loss, labelled in any way."""

@@ -2,10 +2,13 @@
 
 use pyo3::prelude::*;
 
+mod summary;
+
 pub mod watch;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    summary::register(module)?;
     Ok(())
 }

@@ -8,6 +8,8 @@ pub mod math;
 
 pub mod random;
 
+pub mod summary;
+
 #[cfg(test)]
 mod testing;
 

@@ -1,0 +1,150 @@
+"""Plots of predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from partita.arrays import Floats
+from partita.data.columns import Column
+from partita.errors import ModelError
+from partita.models.spec import choice
+from partita.plot.canvas import MOST_LINES, PLAIN, labelled, legend
+from partita.plot.grouping import dots, is_continuous, plottable, spread
+from partita.results import arguments
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+    from partita.results.fit import Fit
+
+_POINTS = 300
+_MOST_DOTS = 5000
+
+
+def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
+    data, roles = fit.posterior.data, fit.posterior.roles
+    inputs = [name for name in data.columns if name not in (roles.response, roles.subject)]
+    ranked = dict.fromkeys(
+        n for n in (*roles.predictors, *roles.covariates, *inputs) if n in inputs
+    )
+    options = [name for name in ranked if is_continuous(data[name])]
+    if not options:
+        raise ModelError("this fit has no continuous column to draw a curve along")
+    x = options[0] if x is None else choice("x", x, options)
+    column = Column.learn(data[x])
+    seen = column.numbers(data[x])
+    grid = column.from_numbers(np.linspace(np.nanmin(seen), np.nanmax(seen), _POINTS))
+    held = {name: _typical(data[name]) for name in inputs if name != x}
+    predicted = fit.predict(pl.DataFrame(grid).with_columns(**held), level)
+
+    binary = roles.levels is not None and len(roles.levels) == 2
+    name = f"P({roles.response} = {roles.levels[1]})" if roles.levels and binary else roles.response
+    ax = labelled(ax, x, name)
+    along = plottable(grid)
+    if roles.levels and not binary:
+        shares = predicted.select(pl.selectors.starts_with("p_"))
+        legend(ax, ax.plot(along, shares.to_numpy()), [str(level) for level in roles.levels])
+        ax.set_ylabel(f"probability of each level of {name}", **PLAIN)
+    else:
+        shown = data[spread(data.height, _MOST_DOTS)]
+        response = _events(shown[roles.response]) if binary else shown[roles.response].to_numpy()
+        ax.scatter(plottable(shown[x]), response, color="0.45", **dots(shown.height))
+        entries: dict[str, Artist] = {"mean": ax.plot(along, predicted["mean"], color="C0")[0]}
+        bands = [("mean_", "the mean", 0.4), ("", "a new response", 0.15)][: 1 if binary else 2]
+        for prefix, what, alpha in bands:
+            lower, upper = (predicted[prefix + end].to_numpy() for end in ("lower", "upper"))
+            band = ax.fill_between(along, lower, upper, color="C0", alpha=alpha, linewidth=0)
+            entries[f"{100 * level:g}% for {what}"] = band
+        entries |= _mark_boundaries(fit, column, ax)
+        legend(ax, list(entries.values()), list(entries))
+    if held:
+        ax.set_title("other columns held at typical values", fontsize="small")
+    return ax
+
+
+def _typical(column: pl.Series) -> pl.Expr:
+    """The median, or the commonest level; always a value that the column holds."""
+    values = column.drop_nulls()
+    ordered = (values if is_continuous(column) else values.mode()).sort()
+    return pl.lit(ordered[[len(ordered) // 2]]).first()
+
+
+def _events(response: pl.Series) -> Floats:
+    column = Column.learn(response)
+    if column.order is not None:
+        return (response == column.order[-1]).cast(pl.Float64).to_numpy()
+    return column.codes(response) if column.levels else column.numbers(response)
+
+
+def _mark_boundaries(fit: Fit, column: Column, ax: Axes) -> dict[str, Artist]:
+    """A line between each two estimated runs, if the model has runs."""
+    try:
+        runs = fit.runs()
+    except ModelError:
+        return {}
+    between = (column.numbers(runs["to"])[:-1] + column.numbers(runs["from"])[1:]) / 2
+    style: dict[str, Any] = {"color": "C3", "linestyle": ":", "linewidth": 1}
+    lines = [ax.axvline(at, **style) for at in plottable(column.from_numbers(between))]
+    return {"boundary": lines[0]} if lines else {}
+
+
+def density(fit: Fit, new: object, grid: ArrayLike | None, ax: Axes | None) -> Axes:
+    roles = fit.posterior.roles
+    if roles.levels is not None:
+        raise ModelError(
+            f"{roles.response!r} has levels and so no density: see predict() or plot.curve()"
+        )
+    if grid is None:
+        reach = fit.predict(new, level=0.99)
+        grid = np.linspace(
+            reach["lower"].to_numpy().min(), reach["upper"].to_numpy().max(), _POINTS
+        )
+    points = arguments.grid(grid)
+    values = fit.density(new, points)
+    ax = labelled(ax, roles.response, "predictive density")
+    return _lines(ax, points, values, [f"row {row}" for row in range(len(values))])
+
+
+def survival(
+    fit: Fit,
+    new: object,
+    subjects: Sequence[Any] | None,
+    waited: object,
+    grid: ArrayLike | None,
+    ax: Axes | None,
+) -> Axes:
+    roles = fit.posterior.roles
+    if roles.subject is None:
+        raise ModelError("plot.survival() needs a fit of GapTimes")
+    if grid is None:
+        gaps = fit.posterior.data[roles.response].to_numpy()
+        grid = np.linspace(0, 1.5 * np.quantile(gaps, 0.95), _POINTS)
+    points = arguments.grid(grid)
+    if subjects is not None:
+        values = fit.next_gap_survival(points, subjects, waited, new)
+        names = [f"{roles.subject} {subject}" for subject in np.atleast_1d(subjects)]
+    elif new is not None:
+        values = fit.survival(new, points, 0.0 if waited is None else waited)
+        names = [f"row {row}" for row in range(len(values))]
+    else:
+        firsts = np.unique(fit.partition(), return_index=True)[1][:MOST_LINES]
+        chosen = fit.subjects()[roles.subject][firsts].to_list()
+        values = fit.next_gap_survival(points, chosen, 0.0 if waited is None else waited)
+        names = [f"{roles.subject} {name} (cluster {j})" for j, name in enumerate(chosen)]
+    ax = labelled(ax, "time since the last event", "probability of no new event yet")
+    ax.set_ylim(0, 1.02)
+    return _lines(ax, points, values, names)
+
+
+def _lines(ax: Axes, grid: Floats, values: Floats, names: Sequence[str]) -> Axes:
+    lines = ax.plot(grid, values.T)
+    if len(lines) > 1:
+        legend(ax, lines, names)
+    ax.set_ylim(bottom=0)
+    return ax

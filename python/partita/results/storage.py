@@ -1,0 +1,122 @@
+"""The saved file: a ZIP archive of one JSON header, one Parquet table and NumPy arrays."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import json
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from partita._core import __version__
+from partita.errors import DataError, ModelError
+from partita.models.run import Schedule
+from partita.models.spec import from_plain, to_plain
+from partita.results.limits import require_memory
+from partita.results.posterior import Posterior, Saved
+
+FORMAT = 1
+"""Goes up whenever older releases could misread a file. Every earlier format stays readable."""
+
+_HEADER, _DATA = "partita.json", "data.parquet"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, pl.exceptions.PolarsError),
+    *(LookupError, TypeError, ValueError, AttributeError, MemoryError),
+)
+
+
+def write(posterior: Posterior, path: str | os.PathLike[str]) -> None:
+    """Writes beside `path` and then renames, so that a failure leaves any old file whole."""
+    target = Path(path).expanduser().resolve()
+    draft = target.parent / f".partita-{secrets.token_hex(8)}.tmp"
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            _write_archive(posterior, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
+    saved = posterior.to_saved()
+    header = {
+        "format": FORMAT,
+        "version": __version__,
+        "kind": posterior.kind,
+        "model": to_plain(posterior.model),
+        "schedule": dataclasses.asdict(posterior.schedule),
+        "values": saved.values,
+        "arrays": list(saved.arrays),
+    }
+    table = io.BytesIO()
+    posterior.data.write_parquet(table)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(_DATA), table.getbuffer())
+        for place, array in enumerate(saved.arrays.values()):
+            with archive.open(f"{place}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read(path: str | os.PathLike[str]) -> Posterior:
+    """The posterior in a saved file, or a `DataError` that says what is wrong with the file."""
+    name = repr(os.fspath(path))
+    with Path(path).expanduser().open("rb") as file:
+        # The header's name stands in the first bytes, so it survives the loss of the file's end.
+        start = file.read(512)
+        try:
+            archive = zipfile.ZipFile(file)
+            header = json.loads(archive.read(_HEADER))
+            newer = header["format"] > FORMAT
+            size = sum(member.file_size for member in archive.infolist())
+        except _DAMAGE as error:
+            if start.startswith(b"PK") and _HEADER.encode() in start:
+                raise _damaged(name, error) from error
+            raise DataError(
+                f"{name} is {'not a saved partita fit' if start else 'empty'}"
+            ) from None
+        if newer:
+            raise DataError(
+                f"{name} was saved by a newer partita ({header.get('version')}, format "
+                f"{header['format']}); this is {__version__}, which reads formats up to {FORMAT}. "
+                "Upgrade partita to open it"
+            )
+        require_memory(size, f"loading {name}", "open it on a larger machine")
+        try:
+            return _read_archive(archive, header)
+        except _DAMAGE as error:
+            raise _damaged(name, error) from error
+
+
+def _read_archive(archive: zipfile.ZipFile, header: dict[str, Any]) -> Posterior:
+    arrays = {}
+    for place, name in enumerate(header["arrays"]):
+        with archive.open(f"{place}.npy") as member:
+            arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # The checksum is tested on reaching the end.
+                raise ModelError(f"array {name!r} is longer than it says")
+    return Posterior.kinds[header["kind"]].from_saved(
+        from_plain(header["model"]),
+        pl.read_parquet(archive.read(_DATA)),
+        Schedule.checked(**header["schedule"]),
+        Saved(header["values"], arrays),
+    )
+
+
+def _damaged(name: str, error: Exception) -> DataError:
+    return DataError(f"{name} is truncated or damaged ({type(error).__name__}: {error!s:.200})")

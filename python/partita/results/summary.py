@@ -1,0 +1,156 @@
+"""What `Fit.summary` says."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from partita.arrays import Integers
+from partita.errors import ModelError
+from partita.results import clusters
+from partita.results.convergence import Diagnosis
+from partita.results.layout import Section, cell, rows_of
+from partita.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from partita.results.fit import Fit
+
+_QUICK_LABELS = 5 * 10**8
+"""Subjects × draws up to which a summary searches for the partition unasked."""
+_MOST_CLUSTERS = 6
+_MOST_ROWS = 12
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt, and as tables in a notebook."""
+
+    _html: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def headline(posterior: Posterior) -> str:
+    """The model and the size of its data, in a few words."""
+    size = _counted(posterior.data.height, "row")
+    if posterior.roles.subject is not None:
+        size = f"{_counted(posterior.n_subjects, 'subject')} with {size}"
+    return f"{type(posterior.model).__name__} for {posterior.roles.response}: {size}"
+
+
+def summarise(fit: Fit, known_partition: Integers | None) -> Summary:
+    """The summary. `known_partition` is the default estimate, if it has been found already."""
+    posterior = fit.posterior
+    sections = [
+        Section(headline(posterior), sentences=list(_setting(posterior))),
+        _law_of_k(posterior),
+        _estimate(fit, known_partition),
+        _offered("Shared coefficients (90% intervals)", fit.coefficients, "coefficients"),
+        _offered("Covariates", fit.relevance, "relevance"),
+        _convergence(posterior),
+        Section("Notes", sentences=posterior.notes()),
+    ]
+    shown = [section for section in sections if section.rows or section.sentences]
+    summary = Summary("\n\n".join(section.text() for section in shown))
+    body = "".join(section.html() for section in shown)
+    summary._html = f'<div class="partita tex2jax_ignore mathjax_ignore">{body}</div>'
+    return summary
+
+
+def _setting(posterior: Posterior) -> Iterator[str]:
+    yield _call(posterior.model)
+    schedule, levels = posterior.schedule, posterior.roles.levels
+    if posterior.log_evidence is not None:
+        yield f"Solved exactly; log evidence {posterior.log_evidence:,.2f}."
+    else:
+        chains, draws = posterior.traces()["k"].shape
+        thinning = f", thinned by {schedule.thin:,}" if schedule.thin > 1 else ""
+        yield (
+            f"{_counted(chains, 'chain')} of {_counted(draws, 'draw')} after a burn-in of "
+            f"{schedule.burn_in:,}{thinning}; seed {schedule.seed}."
+        )
+    if levels and len(levels) == 2:
+        event = f"{posterior.roles.response} = {levels[1]}"
+        yield f"The event is {event}; predictions are its probability."
+    elif levels:
+        yield "The levels are " + " < ".join(map(str, levels)) + "."
+
+
+def _call(value: Any) -> str:
+    """A spec as the call that makes it, less its defaults and the ends of long lists."""
+    if isinstance(value, tuple):
+        return "[" + ", ".join([*map(_call, value[:8]), *["..."] * (len(value) > 8)]) + "]"
+    if not dataclasses.is_dataclass(value):
+        return f"{value:g}" if isinstance(value, float) else repr(value)
+    fields = [(field, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    given = [f"{field.name}={_call(item)}" for field, item in fields if item != field.default]
+    return f"{type(value).__name__}({', '.join(given)})"
+
+
+def _law_of_k(posterior: Posterior) -> Section:
+    law = posterior.n_clusters()
+    mean = float((law["k"] * law["probability"]).sum())
+    likely = law.top_k(10, by="probability")
+    likely = likely.filter(pl.col("probability") >= pl.col("probability").max() / 100).sort("k")
+    rows = [
+        ["k", *map(cell, likely["k"])],
+        ["probability", *(f"{p:.3f}" for p in likely["probability"])],
+    ]
+    return Section(f"Number of clusters (mean {mean:,.1f})", rows)
+
+
+def _estimate(fit: Fit, partition: Integers | None) -> Section:
+    posterior = fit.posterior
+    if partition is None:
+        labels = posterior.n_subjects * posterior.schedule.chains * posterior.schedule.draws
+        if labels > _QUICK_LABELS:
+            advice = "Left out to keep this quick: fit.clusters() finds and describes them."
+            return Section("Estimated clusters", sentences=[advice])
+    runs = _offered("Estimated runs (90% intervals)", fit.runs, "runs")
+    if runs.rows:
+        return runs
+    partition = fit.partition()
+    profiles = clusters.profiles(posterior, partition)
+    coefficients = posterior.cluster_coefficients(partition, 0.9).head(_MOST_CLUSTERS)
+    header, size, *profile = zip(*rows_of(profiles.head(_MOST_CLUSTERS)), strict=True)
+    names = [name for name in coefficients.columns if f"{name}_lower" in coefficients]
+    parameters = [[f"{name} (fitted)", *map(cell, coefficients[name])] for name in names]
+    rows: list[Sequence[str]] = [header, size, *profile[:_MOST_ROWS], *parameters[:_MOST_ROWS]]
+    cut = profiles.height > _MOST_CLUSTERS or max(len(profile), len(parameters)) > _MOST_ROWS
+    rest = "the whole table, with intervals" if cut else "intervals"
+    heading = f"Estimated partition ({_counted(profiles.height, 'cluster')})"
+    return Section(heading, rows, [f"fit.clusters() gives {rest}."])
+
+
+def _offered(heading: str, table: Callable[[], pl.DataFrame], member: str) -> Section:
+    """The top of a table, or nothing if this model has none."""
+    try:
+        frame = table()
+    except ModelError:
+        return Section(heading)
+    left = frame.height - _MOST_ROWS
+    rows = rows_of(frame.head(_MOST_ROWS)) if frame.height else []
+    return Section(heading, rows, [f"fit.{member}() has {left:,} more."] * (left > 0))
+
+
+def _convergence(posterior: Posterior) -> Section:
+    if posterior.log_evidence is not None:
+        return Section("Convergence")
+    diagnosis = Diagnosis.of(posterior)
+    known = [pair for pair in diagnosis.values.values() if not math.isnan(pair[0])]
+    if not known:
+        return Section("Convergence", sentences=["There are too few draws to judge."])
+    r_hats, sizes = zip(*known, strict=True)
+    figures = f"Largest R-hat {max(r_hats):.3f}; least effective sample size {min(sizes):,.0f}."
+    return Section("Convergence", sentences=[figures, *filter(None, [diagnosis.complaint()])])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
