@@ -1,12 +1,13 @@
 """Simulated data sets. Each is a Polars frame, and the same seed gives the same frame."""
 
-from partita.datasets.clusters import separated_groups, three_regressions
+from partita.datasets.clusters import misclassified, separated_groups, three_regressions
 from partita.datasets.donors import DONOR_COEFFICIENTS, DONOR_GROUPS, blood_donors
 
 __all__ = [
     "DONOR_COEFFICIENTS",
     "DONOR_GROUPS",
     "blood_donors",
+    "misclassified",
     "separated_groups",
     "three_regressions",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from partita.models.spec import integer
 
@@ -51,3 +52,13 @@ def separated_groups(
     y = rng.normal(levels[group] + (offsets * slopes[group]).sum(axis=1), 0.5)
     x = {f"x{c + 1}": column for c, column in enumerate((centres[group] + offsets).T)}
     return pl.DataFrame({"y": y, **x, "group": group})
+
+
+def misclassified(labels: ArrayLike, groups: ArrayLike) -> float:
+    """The share of subjects outside their true group, under the best one-to-one matching."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.stats.contingency import crosstab
+
+    counts = np.asarray(crosstab(np.asarray(labels), np.asarray(groups)).count)
+    matched = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    return float(1 - matched / counts.sum())

@@ -1,0 +1,49 @@
+# Each target does its own set-up in .venv, given Python 3.11 or later, cargo and make.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+
+.PHONY: demo test lint bench wheel build
+.NOTPARALLEL:
+
+test lint bench: EXTRAS := --extras arviz,excel,plot,sklearn
+
+demo: build $(VENV)/demo.installed
+	$(BIN)/python examples/penguins.py
+
+test: lint
+	cargo test --locked -p partita-core
+	$(BIN)/pytest
+
+lint: build $(VENV)/test.installed
+	cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# `make bench ARGS="peers scaling"` runs only those sections.
+bench: build $(VENV)/bench.installed
+	$(BIN)/python benches/run.py $(ARGS)
+
+# On Linux, zig links against an old glibc, so that the wheel installs on any distribution.
+wheel: $(VENV)/wheel.installed
+	$(BIN)/maturin build --release --locked --out dist \
+		$(if $(filter Linux,$(shell uname -s)),--zig --compatibility manylinux2014)
+
+build: $(VENV)/build.installed
+	$(BIN)/maturin develop --release --locked --quiet $(EXTRAS)
+
+$(VENV)/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "partita needs Python 3.11 or later")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
