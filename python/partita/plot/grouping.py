@@ -98,7 +98,7 @@ def dots(n: int) -> dict[str, Any]:
 def plottable(column: pl.Series) -> NDArray[Any]:
     """Values that matplotlib can place; durations are in days."""
     if column.dtype == pl.Duration:
-        return column.to_numpy() / np.timedelta64(1, "D")
+        return np.asarray(column.to_numpy() / np.timedelta64(1, "D"))
     return column.to_numpy()
 
 
@@ -110,4 +110,4 @@ def _coordinates(column: pl.Series, axis: Axis) -> NDArray[Any]:
     levels = values.drop_nulls().unique().sort()
     axis.set_ticks(range(len(levels)), [str(level) for level in levels], **PLAIN)
     jitter = np.random.default_rng(list(column.name.encode())).uniform(-0.2, 0.2, len(column))
-    return values.rank("dense").cast(pl.Float64).to_numpy() - 1 + jitter
+    return np.asarray(values.rank("dense").cast(pl.Float64).to_numpy() - 1 + jitter)

@@ -62,8 +62,8 @@ class Diagnosis:
 
 
 def warn_if_unsettled(posterior: Posterior) -> None:
-    """Warns at the caller's own line. The draws of an exact fit need no check."""
-    if posterior.log_evidence is None and (complaint := Diagnosis.of(posterior).complaint()):
+    """Warns at the caller's own line. Independent draws need no check."""
+    if posterior.is_sampled and (complaint := Diagnosis.of(posterior).complaint()):
         frame: FrameType | None = sys._getframe()
         depth = 1
         while frame and frame.f_globals.get("__name__", "").startswith("partita."):

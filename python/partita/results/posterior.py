@@ -56,7 +56,9 @@ class Posterior(ABC):
     schedule: Schedule
     threads: int | None = None
     log_evidence: float | None = None
-    """Set by exact fits alone, whose draws are independent."""
+    """Set by exact fits alone."""
+    is_sampled: bool = True
+    """False where a recursion takes the place of Markov chains, and draws are independent."""
 
     kinds: ClassVar[dict[str, type[Posterior]]] = {}
     """The subclasses by `kind`: all that a saved file can ask for."""

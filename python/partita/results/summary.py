@@ -69,7 +69,7 @@ def _setting(posterior: Posterior) -> Iterator[str]:
     schedule, levels = posterior.schedule, posterior.roles.levels
     if posterior.log_evidence is not None:
         yield f"Solved exactly; log evidence {posterior.log_evidence:,.2f}."
-    else:
+    if posterior.is_sampled:
         chains, draws = posterior.traces()["k"].shape
         thinning = f", thinned by {schedule.thin:,}" if schedule.thin > 1 else ""
         yield (
@@ -108,25 +108,29 @@ def _law_of_k(posterior: Posterior) -> Section:
 
 def _estimate(fit: Fit, partition: Integers | None) -> Section:
     posterior = fit.posterior
+    runs = _offered("Estimated runs", lambda: _without_intervals(fit.runs()), "runs")
+    if runs.rows:
+        return runs
     if partition is None:
         labels = posterior.n_subjects * posterior.schedule.chains * posterior.schedule.draws
         if labels > _QUICK_LABELS:
             advice = "Left out to keep this quick: fit.clusters() finds and describes them."
             return Section("Estimated clusters", sentences=[advice])
-    runs = _offered("Estimated runs (90% intervals)", fit.runs, "runs")
-    if runs.rows:
-        return runs
     partition = fit.partition()
     profiles = clusters.profiles(posterior, partition)
     coefficients = posterior.cluster_coefficients(partition, 0.9).head(_MOST_CLUSTERS)
     header, size, *profile = zip(*rows_of(profiles.head(_MOST_CLUSTERS)), strict=True)
-    names = [name for name in coefficients.columns if f"{name}_lower" in coefficients]
-    parameters = [[f"{name} (fitted)", *map(cell, coefficients[name])] for name in names]
+    parameters = [[f"{c.name} (fitted)", *map(cell, c)] for c in _without_intervals(coefficients)]
     rows: list[Sequence[str]] = [header, size, *profile[:_MOST_ROWS], *parameters[:_MOST_ROWS]]
     cut = profiles.height > _MOST_CLUSTERS or max(len(profile), len(parameters)) > _MOST_ROWS
     rest = "the whole table, with intervals" if cut else "intervals"
     heading = f"Estimated partition ({_counted(profiles.height, 'cluster')})"
     return Section(heading, rows, [f"fit.clusters() gives {rest}."])
+
+
+def _without_intervals(table: pl.DataFrame) -> pl.DataFrame:
+    ends = {f"{name}_{end}" for name in table.columns for end in ("lower", "upper")}
+    return table[:, [name for name in table.columns if name not in ends]]
 
 
 def _offered(heading: str, table: Callable[[], pl.DataFrame], member: str) -> Section:
@@ -141,7 +145,7 @@ def _offered(heading: str, table: Callable[[], pl.DataFrame], member: str) -> Se
 
 
 def _convergence(posterior: Posterior) -> Section:
-    if posterior.log_evidence is not None:
+    if not posterior.is_sampled:
         return Section("Convergence")
     diagnosis = Diagnosis.of(posterior)
     known = [pair for pair in diagnosis.values.values() if not math.isnan(pair[0])]

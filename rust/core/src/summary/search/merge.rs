@@ -8,6 +8,9 @@ use crate::summary::loss::least;
 /// The path costs k³, so finer estimates rely on single moves alone.
 const MOST_CLUSTERS: usize = 512;
 
+/// The cluster that stays, and the later one that it takes in.
+type Merge = (usize, usize);
+
 /// A cluster beside the cells in which it has members.
 struct Sparse {
     cluster: Cluster,
@@ -42,7 +45,7 @@ impl<L: Label> Estimate<'_, L> {
     }
 
     /// The merges in order, and the change in score after none, one, two... of them.
-    fn merge_path(&self) -> Result<(Vec<(usize, usize)>, Vec<f64>)> {
+    fn merge_path(&self) -> Result<(Vec<Merge>, Vec<f64>)> {
         let mut parts: Vec<Sparse> = self.clusters.iter().cloned().map(Sparse::new).collect();
         let mut pairs = Vec::new();
         for b in 0..parts.len() {
