@@ -76,7 +76,7 @@ def test_the_best_draw_and_the_distances_follow_their_definitions(loss, n):
 
 
 @pytest.mark.parametrize("dtype", WIDTHS)
-@pytest.mark.parametrize(("n", "count"), [(70, 33), (3, 8300)])
+@pytest.mark.parametrize(("n", "count"), [(70, 33), (3, 33_000)])
 def test_coclustering_is_the_share_of_draws(dtype, n, count):
     draws = noisy_draws(3, n, count, dtype=dtype)
     np.testing.assert_allclose(_core.coclustering(draws, 2), together(draws).mean(0), atol=1e-15)

@@ -29,21 +29,13 @@ fn histories<L: Label>(draws: Draws<L>, control: &Control) -> Result<Vec<L>> {
 #[inline(always)]
 fn agreements<L: Label>(a: &[L], b: &[L]) -> u32 {
     let mut total = 0;
-    // A byte counter cannot overflow within one stretch, and bytes fill a vector best.
-    for (a, b) in a.chunks(255 * 32).zip(b.chunks(255 * 32)) {
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
-        let mut counters = [0u8; 32];
+    // Narrow counters fill a vector best, and cannot overflow within one stretch.
+    for (a, b) in a.chunks(1 << 15).zip(b.chunks(1 << 15)) {
+        let mut count = 0u16;
         for (a, b) in a.iter().zip(b) {
-            for lane in 0..32 {
-                counters[lane] += u8::from(a[lane] == b[lane]);
-            }
+            count += u16::from(a == b);
         }
-        for counter in counters {
-            total += u32::from(counter);
-        }
-        for (a, b) in a_rest.iter().zip(b_rest) {
-            total += u32::from(a == b);
-        }
+        total += u32::from(count);
     }
     total
 }
@@ -86,7 +78,7 @@ pub(super) fn binder_totals<L: Label>(draws: Draws<L>, control: &Control) -> Res
             if together > 0 && together < count {
                 let joining = (count as i64 - 2 * together as i64) as i32;
                 for ((cost, a), b) in costs.iter_mut().zip(own).zip(other) {
-                    *cost += if a == b { joining } else { 0 };
+                    *cost += joining & -i32::from(a == b);
                 }
             }
         });

@@ -82,24 +82,32 @@ impl<'a, L: Label> Estimate<'a, L> {
         self.clusters.len()
     }
 
-    pub fn score(&self) -> f64 {
+    /// The mean distance to the draws.
+    pub fn loss(&self) -> f64 {
         let Problem { terms, weights, .. } = self.problem;
-        let score = |cluster: &Cluster| {
-            let cells = cluster.counts.iter().zip(weights);
-            let shared: f64 = cells.map(|(&count, weight)| weight * terms.at(count)).sum();
-            terms.at(cluster.size) - 2.0 * shared
+        let weighted = |counts: &[u32]| -> f64 {
+            counts.iter().zip(weights).map(|(&count, weight)| weight * terms.at(count)).sum()
         };
-        self.clusters.iter().map(score).sum()
+        let (mut score, mut cell_sizes) = (0.0, vec![0; weights.len()]);
+        for Cluster { size, counts } in &self.clusters {
+            score += terms.at(*size) - 2.0 * weighted(counts);
+            cell_sizes.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        }
+        score + weighted(&cell_sizes)
     }
 
-    /// Moves subjects and merges clusters until neither helps.
-    pub fn descend(&mut self, most_clusters: usize) -> Result<()> {
-        loop {
-            let moved = self.relocate(most_clusters)?;
-            if !self.merge()? && !moved {
-                return Ok(());
+    /// Moves subjects and merges clusters until no merge helps and a pass of moves gains no more
+    /// than `tolerance` times the loss.
+    pub fn descend(&mut self, most_clusters: usize, tolerance: f64) -> Result<()> {
+        let enough = tolerance * self.loss().max(0.0);
+        // Merges come early as well, or single moves would do their work a few subjects a pass.
+        for pass in 1usize.. {
+            let stalled = self.relocate(most_clusters)? <= enough;
+            if (stalled || pass.is_power_of_two()) && !self.merge()? && stalled {
+                break;
             }
         }
+        Ok(())
     }
 
     pub fn drop_empty(&mut self) {

@@ -28,10 +28,16 @@ const MOST_COUNTS: usize = 1 << 26;
 const WAVE: usize = 4;
 /// Labels × starts that a search may spend, and that it spends even if the first starts agree.
 const MOST_WORK: usize = 1 << 29;
-const LEAST_WORK: usize = 1 << 21;
+const LEAST_WORK: usize = 1 << 22;
 const MOST_WAVES: usize = 64;
 /// Waves with no gain that end the search.
 const PATIENCE: usize = 3;
+/// The work per pass up to which every start, and then the best one, is taken to a local optimum.
+const THOROUGH_WORK: usize = 1 << 16;
+const POLISHED_WORK: usize = 1 << 20;
+/// Beyond those limits, the share of the loss that a pass must gain for another to follow.
+const ROUGH: f64 = 5e-4;
+const FINE: f64 = 2e-5;
 
 /// The labels of the best partition found. The same draws always give the same answer.
 pub fn search<L: Label>(draws: Draws<L>, loss: Loss, control: &Control) -> Result<Vec<u32>> {
@@ -61,12 +67,14 @@ pub(super) fn local_search<L: Label>(
     }
     let draws = thinned(all, affordable);
     let problem = Problem::new(&draws, terms, control);
-    // Binder's loss sets doubtful subjects apart, which is slow and is best left to the end.
-    let early_limit = if n <= MOST_CLUSTERS { n } else { finest };
-    let mut best = explore(&problem, &finalists, early_limit)?;
-    if best.k() >= early_limit && early_limit < most_clusters {
-        best.descend(most_clusters)?;
-    }
+    let work = n * draws.len() + problem.cells() * finest;
+    let effort = if work <= THOROUGH_WORK {
+        Effort { work, clusters: most_clusters, capped: false, tolerance: 0.0 }
+    } else {
+        Effort { work, clusters: finest, capped: finest < most_clusters, tolerance: ROUGH }
+    };
+    let mut best = explore(&problem, finalists[0], &effort)?;
+    best.descend(most_clusters, if work <= POLISHED_WORK { 0.0 } else { FINE })?;
     let mut options = vec![best.labels];
     if draws.len() < all.len() {
         options.push(widened(finalists[0].labels));
@@ -77,33 +85,45 @@ pub(super) fn local_search<L: Label>(
     Ok(options.swap_remove(0))
 }
 
+/// How far each start is taken.
+struct Effort {
+    /// The cost of one pass.
+    work: usize,
+    clusters: usize,
+    /// Whether the last descent may open more clusters. Binder's loss sets doubtful subjects
+    /// apart, which is slow, and outweighs any difference between starts.
+    capped: bool,
+    tolerance: f64,
+}
+
 /// Descends from waves of starts: draws, and then also the best estimate with a graft from a draw.
 fn explore<'a, L: Label>(
     problem: &'a Problem<'a, L>,
-    finalists: &[Distinct<L>],
-    most_clusters: usize,
+    first: Distinct<L>,
+    effort: &Effort,
 ) -> Result<Estimate<'a, L>> {
-    let work = finalists[0].labels.len() * problem.draws.len() + problem.cells() * most_clusters;
     let descend_all = |starts: Vec<Vec<u32>>| -> Result<Vec<Estimate<'a, L>>> {
         let descend = |labels| {
             let mut estimate = Estimate::new(problem, labels)?;
-            estimate.descend(most_clusters).map(|()| estimate)
+            estimate.descend(effort.clusters, effort.tolerance).map(|()| estimate)
         };
         starts.into_par_iter().map(descend).collect()
     };
     let stream = &mut random::stream(0, 0);
-    let mut starts = vec![widened(finalists[0].labels)];
-    let width = (MOST_WORK / work).clamp(1, WAVE);
-    starts.extend((1..width).map(|_| widened(any_draw(problem, stream).labels)));
+    let most_starts = MOST_WORK / effort.work;
+    let mut starts = vec![widened(first.labels)];
+    starts.extend((1..most_starts.min(WAVE)).map(|_| widened(any_draw(problem, stream).labels)));
     let mut wave = descend_all(starts)?;
-    let scores: Vec<f64> = wave.iter().map(Estimate::score).collect();
-    let mut best = wave.swap_remove(least(scores.iter().copied()));
+    let losses: Vec<f64> = wave.iter().map(Estimate::loss).collect();
+    let mut best = wave.swap_remove(least(losses.iter().copied()));
     drop(wave);
-    let mut best_score = best.score();
-    let agreed = scores.iter().all(|score| score - best_score < 1e-10);
+    let mut best_loss = best.loss();
+    let margin = effort.tolerance * best_loss + 1e-10;
+    let agreed = losses.iter().all(|loss| loss - best_loss < margin);
     let mut patience = if agreed { 0 } else { PATIENCE };
-    for done in 1..(MOST_WORK / work / WAVE).min(MOST_WAVES) {
-        if patience == 0 && done * WAVE * work >= LEAST_WORK {
+    for done in 1..(most_starts / WAVE).min(MOST_WAVES) {
+        let settled = patience == 0 || (effort.capped && best.k() == effort.clusters);
+        if settled && done * WAVE * effort.work >= LEAST_WORK {
             break;
         }
         patience = patience.saturating_sub(1);
@@ -112,13 +132,16 @@ fn explore<'a, L: Label>(
             if place.is_multiple_of(2) {
                 widened(draw.labels)
             } else {
-                grafted(&best, draw, most_clusters, stream)
+                grafted(&best, draw, effort.clusters, stream)
             }
         };
         for estimate in descend_all((0..WAVE).map(start).collect())? {
-            let score = estimate.score();
-            if score < best_score - TIE {
-                (best, best_score, patience) = (estimate, score, PATIENCE);
+            let loss = estimate.loss();
+            if loss < best_loss - margin {
+                patience = PATIENCE;
+            }
+            if loss < best_loss - TIE {
+                (best, best_loss) = (estimate, loss);
             }
         }
     }

@@ -25,15 +25,15 @@ struct Wish {
 }
 
 impl<L: Label> Estimate<'_, L> {
-    /// Whether any subject moved.
-    pub fn relocate(&mut self, most_clusters: usize) -> Result<bool> {
+    /// One pass over the subjects. Returns the fall in loss.
+    pub fn relocate(&mut self, most_clusters: usize) -> Result<f64> {
         let blocks = (0..self.labels.len()).into_par_iter().step_by(BLOCK);
         let room = self.k() < most_clusters;
         let wishes: Vec<_> = blocks.map(|start| self.screen(start, room)).collect::<Result<_>>()?;
         let mut wishes: Vec<Wish> = wishes.into_iter().flatten().collect();
         wishes.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         let (problem, screened) = (self.problem, self.k());
-        let (mut cells, mut moved) = (Vec::new(), false);
+        let (mut cells, mut gain) = (Vec::new(), 0.0);
         for Wish { subject, target, .. } in wishes {
             problem.control.check()?;
             cells.clear();
@@ -46,14 +46,15 @@ impl<L: Label> Estimate<'_, L> {
                 Some(cluster) => problem.cost(cluster, &cells, u32::from(place == own)),
                 None => problem.cost_alone(),
             };
-            let place = places[least(places.iter().map(cost))];
-            if place != own {
-                self.transfer(subject, &cells, place);
-                moved = true;
+            let costs: Vec<f64> = places.iter().map(cost).collect();
+            let best = least(costs.iter().copied());
+            if places[best] != own {
+                self.transfer(subject, &cells, places[best]);
+                gain += costs[0] - costs[best];
             }
         }
         self.drop_empty();
-        Ok(moved)
+        Ok(gain)
     }
 
     fn transfer(&mut self, subject: usize, cells: &[usize], place: usize) {
