@@ -4,7 +4,10 @@ from partita import datasets
 from partita._core import __version__
 from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelError
 from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor
+from partita.models.gap_times import GapTimes
 from partita.models.likelihoods import Gaussian, Ordinal, Probit, SkewNormal
+from partita.models.mixtures import DPM, JointDPM
+from partita.models.ppmx import PPMx
 from partita.models.priors import Beta, Gamma, Normal, NormalInverseGamma, NormalInverseWishart
 from partita.models.similarities import (
     Auxiliary,
@@ -20,6 +23,7 @@ from partita.results.partitions import CredibleBall
 
 __all__ = [
     "DP",
+    "DPM",
     "NGG",
     "Auxiliary",
     "Beta",
@@ -31,9 +35,11 @@ __all__ = [
     "FiniteMixture",
     "Fit",
     "Gamma",
+    "GapTimes",
     "Gaussian",
     "Gower",
     "Interrupted",
+    "JointDPM",
     "Loo",
     "ModelError",
     "NoSimilarity",
@@ -41,6 +47,7 @@ __all__ = [
     "NormalInverseGamma",
     "NormalInverseWishart",
     "Ordinal",
+    "PPMx",
     "PitmanYor",
     "Probit",
     "SkewNormal",

@@ -1,6 +1,43 @@
+from collections.abc import Callable
+from typing import Any
+
 from partita.arrays import Floats, Integers
+from partita.engine.chains import Checkpoint
+from partita.engine.encoding import Subjects
+from partita.engine.gaps import Waiting
 
 __version__: str
+
+# The sampler of partition models. Settings are JSON, and results are flat, row after row.
+def law_of_clusters(cohesion: str, subjects: int) -> list[float]: ...
+def sample_chains(
+    settings: str,
+    arrays: Subjects,
+    plan: str,
+    starts: list[tuple[int, Checkpoint | None]],
+    labels: Integers,
+    threads: int | None,
+    progress: Callable[[int], object] | None,
+) -> dict[str, Any]: ...
+
+class Predictor:
+    def __init__(
+        self,
+        settings: str,
+        arrays: Subjects,
+        labels: Integers,
+        record: dict[str, Any],
+        threads: int | None,
+    ) -> None: ...
+    def responses(self, new: Subjects, level: float) -> Floats: ...
+    def levels(self, new: Subjects, values: list[float], level: float) -> Floats: ...
+    def densities(self, new: Subjects, grid: list[float]) -> Floats: ...
+    def assignments(self, new: Subjects, estimate: Integers) -> Floats: ...
+    def matched_parameters(self, estimate: Integers) -> Floats: ...
+    def left_out(self, start: int, stop: int) -> Floats: ...
+    def gap_quantiles(self, waiting: Waiting, level: float) -> Floats: ...
+    def gap_curves(self, waiting: Waiting, grid: list[float], is_density: bool) -> Floats: ...
+    def events(self, waiting: Waiting, window: float, log_unit: tuple[float, float]) -> Floats: ...
 
 # Summaries. `labels` is (draws, subjects), C-contiguous and unsigned; `partition` is uint32.
 def coclustering(labels: Integers, threads: int | None) -> Floats: ...

@@ -24,7 +24,9 @@ class Schedule:
     seed: int
 
     @classmethod
-    def checked(cls, draws: int, burn_in: int, thin: int, chains: int, seed: int | None) -> Schedule:
+    def checked(
+        cls, draws: int, burn_in: int, thin: int, chains: int, seed: int | None
+    ) -> Schedule:
         """A schedule from `fit`'s arguments, with a fresh seed if none is given."""
         seed = secrets.randbits(63) if seed is None else seed
         return cls(

@@ -4,10 +4,13 @@ use pyo3::prelude::*;
 
 mod summary;
 
+mod engine;
+
 pub mod watch;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    engine::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     summary::register(module)?;
     Ok(())

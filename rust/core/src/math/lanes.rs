@@ -140,6 +140,27 @@ impl<S: Isa> Mask<S> {
         let [a, b, c, d]: [u64; LANES] = pulp::cast(self.1);
         (a | b | c | d) != 0
     }
+
+    #[inline(always)]
+    pub fn lanes(self) -> LaneSet {
+        let [a, b, c, d]: [u64; LANES] = pulp::cast(self.1);
+        LaneSet((a >> 63 | b >> 63 << 1 | c >> 63 << 2 | d >> 63 << 3) as u8)
+    }
+}
+
+/// Some lanes, as bits: a branch on each lane would often be mispredicted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LaneSet(pub u8);
+
+impl Iterator for LaneSet {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lane = (self.0 != 0).then(|| self.0.trailing_zeros() as usize % LANES)?;
+        self.0 &= self.0 - 1;
+        Some(lane)
+    }
 }
 
 /// A double in [2^20, 2^21) keeps its integer part in its upper 32 bits, so that shifts of

@@ -1,6 +1,7 @@
 //! Vector kernels, special functions and small matrices.
 
 pub mod lanes;
+pub mod matrix;
 pub mod mixture;
 pub mod normal;
 pub mod skew_normal;

@@ -1,0 +1,68 @@
+"""What every model that the engine fits comes down to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from partita.errors import ModelError
+from partita.models.cohesions import Cohesion
+from partita.models.likelihoods import Likelihood, Ordinal, Probit
+from partita.models.priors import Normal, NormalInverseGamma
+from partita.models.similarities import Similarity
+from partita.models.spec import part
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Columns by role, and parts."""
+
+    response: str
+    covariates: tuple[str, ...]
+    predictors: tuple[str, ...]
+    cohesion: Cohesion
+    similarity: Similarity
+    likelihood: Likelihood
+    shared: tuple[str, ...] = ()
+    by_occasion: tuple[str, ...] = ()
+    subject: str | None = None
+    censored: str | None = None
+    timing: dict[str, str] | None = None
+    """For gap times, the columns that `gap_table` takes."""
+    shared_prior: Normal | None = None
+    occasion_prior: NormalInverseGamma | None = None
+
+    def __post_init__(self) -> None:
+        part("cohesion", self.cohesion, *Cohesion.__subclasses__())
+        part("similarity", self.similarity, *Similarity.__subclasses__())
+        part("likelihood", self.likelihood, *Likelihood.__subclasses__())
+        part("shared_prior", self.shared_prior, Normal)
+        inputs = {
+            "covariates": self.covariates,
+            "predictors": self.predictors,
+            "shared": self.shared,
+            "by_occasion": self.by_occasion,
+        }
+        for argument, names in inputs.items():
+            for role, name in (
+                ("response", self.response),
+                ("subject", self.subject),
+                ("censoring flag", self.censored),
+            ):
+                if name in names and not (role == "response" and "time" in (self.timing or ())):
+                    raise ModelError(f"{name!r} is the {role}, so it cannot be in {argument}")
+        if both := [name for name in self.shared if name in self.predictors]:
+            raise ModelError(f"{both[0]!r} is in both predictors and shared; choose one")
+        if self.response in (self.subject, self.censored):
+            raise ModelError(f"{self.response!r} is the response, so it can have no other role")
+        if self.censored is not None and isinstance(self.likelihood, Probit | Ordinal):
+            raise ModelError("censored needs a Gaussian or SkewNormal likelihood")
+
+    @property
+    def columns(self) -> list[str]:
+        single = [self.subject, self.response, self.censored, *(self.timing or {}).values()]
+        names = [*single, *self.covariates, *self.predictors, *self.shared, *self.by_occasion]
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    @property
+    def is_ordinal(self) -> bool:
+        return isinstance(self.likelihood, Ordinal)

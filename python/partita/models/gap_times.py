@@ -1,0 +1,74 @@
+"""Clustering subjects by the times between their recurrent events."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from partita.engine.gaps import GapPosterior
+from partita.engine.recipe import Recipe
+from partita.errors import ModelError
+from partita.models.cohesions import NGG, Cohesion
+from partita.models.likelihoods import Gaussian, Likelihood, SkewNormal
+from partita.models.partition_model import PartitionModel
+from partita.models.priors import Normal, NormalInverseGamma
+from partita.models.similarities import Auxiliary, Similarity
+from partita.models.spec import part
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapTimes(PartitionModel):
+    """Log gaps are skew-normal, with an intercept, skewness and variance for each cluster.
+
+    Give either `gap` (one row each, in time order within a `subject`) with `censored`, or the
+    `time` of each event with the `end` of follow-up. `covariates` steer the partition by their
+    values in a subject's first row. `shared` predictors, fixed or changing, have one coefficient;
+    `by_occasion` predictors have one for each gap number, with variance τ² (`occasion_prior`).
+    """
+
+    subject: str
+    covariates: Sequence[str] = ()
+    shared: Sequence[str] = ()
+    by_occasion: Sequence[str] = ()
+    gap: str | None = None
+    censored: str | None = None
+    time: str | None = None
+    end: str | None = None
+    cohesion: Cohesion | None = None
+    similarity: Similarity | None = None
+    likelihood: Likelihood | None = None
+    shared_prior: Normal | None = None
+    occasion_prior: NormalInverseGamma | None = None
+
+    _posterior = GapPosterior
+
+    def __post_init__(self) -> None:
+        self._check_columns(
+            single=("subject", "gap", "censored", "time", "end"),
+            lists=("covariates", "shared", "by_occasion"),
+        )
+        if bool(self.gap or self.censored) == bool(self.time or self.end) or not (
+            self.gap or self.time
+        ):
+            raise ModelError("give either gap (with censored) or time (with end)")
+        part("likelihood", self.likelihood, SkewNormal, Gaussian)
+        part("occasion_prior", self.occasion_prior, NormalInverseGamma)
+        self.recipe()
+
+    def recipe(self) -> Recipe:
+        timing = {"gap": self.gap, "censored": self.censored, "time": self.time, "end": self.end}
+        return Recipe(
+            response=str(self.gap or self.time),
+            covariates=tuple(self.covariates or ()),
+            predictors=(),
+            cohesion=NGG() if self.cohesion is None else self.cohesion,
+            similarity=Auxiliary() if self.similarity is None else self.similarity,
+            likelihood=self.likelihood or SkewNormal(),
+            shared=tuple(self.shared or ()),
+            by_occasion=tuple(self.by_occasion or ()),
+            subject=self.subject,
+            censored=self.censored,
+            timing={role: name for role, name in timing.items() if name is not None},
+            shared_prior=self.shared_prior,
+            occasion_prior=self.occasion_prior,
+        )

@@ -1,0 +1,246 @@
+//! Gaussian regression with its coefficients and variance integrated out.
+//! A row is its design values, then its response.
+
+use std::sync::Arc;
+
+use super::base::{Base, Fitted};
+use crate::math::lanes::{F4, Isa, LANES, LaneSet, Quad};
+use crate::math::matrix::{self, Scratch, packed_len};
+use crate::math::special::{LN_SQRT_TAU, Tabulated, ln_gamma, ln_gamma_half_step};
+use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score, changed_lanes};
+use crate::table::Members;
+use crate::{unrolled, vectorised};
+
+const ROWS: usize = 0;
+const JOIN: usize = 1;
+const STAY: usize = 2;
+const SCALE: usize = 3;
+const PRIOR_SCALE: usize = 4;
+/// ln of the determinant of the posterior precision over that of the prior.
+const LN_DET: usize = 5;
+/// The posterior mean, then the packed posterior covariance in units of the variance.
+const MEAN: usize = 6;
+
+/// A rank-one change by a smaller factor than this cancels too many digits.
+const LEAST_RATIO: f64 = 1e-6;
+/// Slack that sends a gain to be computed from scratch.
+const UNKNOWN: f64 = 1e9;
+
+pub struct Conjugate {
+    base: Base,
+    prior_ln_det: f64,
+    empty: Vec<f64>,
+    step: Arc<Tabulated>,
+}
+
+impl Conjugate {
+    pub fn new(base: Base, rows: usize) -> Self {
+        let shape = base.shape.unwrap_or(1.0);
+        let step =
+            Tabulated::new(rows, move |rows| ln_gamma_half_step(shape + 0.5 * rows) - LN_SQRT_TAU);
+        Self::with_steps(base, Arc::new(step))
+    }
+
+    /// The same likelihood under another prior of the same shape.
+    pub fn under(&self, base: Base) -> Self {
+        Self::with_steps(base, self.step.clone())
+    }
+
+    fn with_steps(base: Base, step: Arc<Tabulated>) -> Self {
+        let factor = matrix::factor(base.precision.clone());
+        let mut empty = vec![0.0, step.at(0.0), step.at(0.0), base.scale, base.scale, 0.0];
+        empty.extend(base.mean.iter().copied().chain(matrix::pack(&factor.inverse())));
+        Self { prior_ln_det: factor.ln_determinant(), base, empty, step }
+    }
+
+    pub fn base(&self) -> &Base {
+        &self.base
+    }
+
+    pub fn fitted(&self, cell: Cell) -> Fitted {
+        let size = self.base.mean.len();
+        Fitted {
+            mean: matrix::Vector::from_fn(size, |index, _| cell[MEAN + index]),
+            covariance: matrix::unpack(size, |index| cell[MEAN + size + index]),
+            shape: self.base.shape.map(|shape| shape + 0.5 * cell[ROWS]),
+            scale: cell[SCALE],
+        }
+    }
+
+    /// The location, scale and degrees of freedom of each cluster's Student predictive law.
+    #[inline(always)]
+    pub fn predictive<S: Isa>(&self, isa: S, block: &[Quad], x: &[f64]) -> [F4<S>; 3] {
+        let size = x.len();
+        let leverage =
+            unrolled!(size => matrix::quadratic_form(isa, &block[MEAN + size..], &x[..size]));
+        let shape = isa.load(block[ROWS]).mul_add(0.5, self.base.shape.unwrap_or(1.0));
+        let variance = (leverage.max(0.0) + 1.0) * block[SCALE] / shape;
+        [matrix::linear_form(isa, &block[MEAN..], x), variance.sqrt(), shape + shape]
+    }
+
+    /// Adds one row's log predictive density, leaving it out of its own cluster.
+    #[inline(always)]
+    fn add_row_gain(&self, isa: impl Isa, block: &[Quad], row: &[f64], gain: &mut Gain) {
+        let (x, y) = (&row[..row.len() - 1], row[row.len() - 1]);
+        let block = &block[..MEAN + x.len() + packed_len(x.len())];
+        let signs = isa.load(gain.signs);
+        let leverage = matrix::quadratic_form(isa, &block[MEAN + x.len()..], x).max(0.0);
+        let growth = leverage.mul_add(signs, 1.0).max(f64::EPSILON);
+        let residual = y - matrix::linear_form(isa, &block[MEAN..], x);
+        let half_square = 0.5 * residual * residual;
+        let mut ratio = growth;
+        if let Some(prior_shape) = self.base.shape {
+            // All three scales are multiplied by `growth`, which saves a division.
+            let before = growth * block[SCALE];
+            let after = half_square.mul_add(signs, before).max(growth * block[PRIOR_SCALE]);
+            let leaves = signs.below(0.0);
+            let spread = leaves.select(isa.load(block[SCALE]) / growth, before);
+            let exponent = isa.load(block[ROWS]).mul_add(0.5, prior_shape).mul_add(signs, 0.5);
+            let constant = spread.ln().mul_add(-0.5, leaves.select(block[STAY], block[JOIN]));
+            let inflation = after / before;
+            gain.add(constant - exponent * inflation.ln());
+            ratio = ratio.min(inflation);
+        } else {
+            gain.add(-0.5 * signs * growth.ln() - half_square / growth - LN_SQRT_TAU);
+        }
+        let is_lost = ratio.below(LEAST_RATIO);
+        if is_lost.any() {
+            let unknown = is_lost.select(UNKNOWN, 0.0);
+            gain.add_bounds(-unknown, unknown);
+        }
+    }
+
+    #[inline(always)]
+    fn shift_row(&self, isa: impl Isa, block: &mut [Quad], row: &[f64], signs: Quad) -> LaneSet {
+        let (x, y) = (&row[..row.len() - 1], row[row.len() - 1]);
+        let (head, tail) = block[..MEAN + x.len() + packed_len(x.len())].split_at_mut(MEAN);
+        let (mean, covariance) = tail.split_at_mut(x.len());
+        let mut scratch = Scratch::new(isa);
+        let product = scratch.take(x.len());
+        let growth =
+            matrix::multiply(isa, covariance, x, product).mul_add(signs, 1.0).max(f64::EPSILON);
+        let weight = isa.load(signs) / growth;
+        let residual = y - matrix::linear_form(isa, mean, x);
+        for (mean, product) in mean.iter_mut().zip(&*product) {
+            *mean = product.mul_add(residual * weight, *mean).quad();
+        }
+        matrix::add_outer(covariance, product, -weight);
+        let before = isa.load(head[SCALE]);
+        let scale = (0.5 * residual * residual).mul_add(weight, before).max(head[PRIOR_SCALE]);
+        head[SCALE] = scale.quad();
+        head[LN_DET] = (growth.ln() + head[LN_DET]).quad();
+        head[ROWS] = (isa.load(signs) + head[ROWS]).quad();
+        for (lane, _) in changed_lanes(signs) {
+            (head[JOIN][lane], head[STAY][lane]) =
+                (self.step.at(head[ROWS][lane]), self.step.at(head[ROWS][lane] - 1.0));
+        }
+        // Rebuilding is cheap beside a wrong gain, so this limit is stricter than that of gains.
+        let ratio = growth.min(1e4 / growth).min(scale / before);
+        ratio.below(1e2 * LEAST_RATIO).lanes()
+    }
+
+    /// Scores a subject's rows one after another, on a copy of each block.
+    #[inline(always)]
+    fn add_grouped_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        let mut copy = Vec::new();
+        for (block, gain) in gains.over(bank) {
+            block.clone_into(&mut copy);
+            for row in subject.chunks_exact(self.base.mean.len() + 1) {
+                self.add_row_gain(isa, &copy, row, gain);
+                self.shift_row(isa, &mut copy, row, gain.signs);
+            }
+        }
+    }
+
+    /// The packed sums of products of the design and the residual from the prior mean, one
+    /// partial sum in each lane, and the number of rows.
+    #[inline(always)]
+    fn gram(&self, isa: impl Isa, members: Members, size: usize) -> (Vec<Quad>, usize) {
+        let mut sums = vec![[0.0; LANES]; packed_len(size + 1)];
+        let (mut scratch, zeros) = (Scratch::new(isa), vec![0.0; size + 1]);
+        let (columns, prior_mean) = (scratch.take(size + 1), &self.base.mean.as_slice()[..size]);
+        let (mut rows, mut count) = (members.rows(), 0);
+        while count % LANES == 0 {
+            let mut four = [&zeros[..=size]; LANES];
+            let filled = four
+                .iter_mut()
+                .zip(&mut rows)
+                .map(|(lane, row)| *lane = &members.table.row(row)[..=size])
+                .count();
+            if filled == 0 {
+                break;
+            }
+            count += filled;
+            for (index, column) in columns.iter_mut().enumerate() {
+                *column =
+                    isa.load([four[0][index], four[1][index], four[2][index], four[3][index]]);
+            }
+            for (index, &mean) in prior_mean.iter().enumerate() {
+                columns[size] = columns[index].mul_add(-mean, columns[size]);
+            }
+            matrix::add_outer(&mut sums, columns, isa.splat(1.0));
+        }
+        (sums, count)
+    }
+}
+
+impl Score for Conjugate {
+    fn fields(&self) -> usize {
+        self.empty.len()
+    }
+
+    fn rebuild(&self, mut cell: CellMut, members: Members) {
+        if members.ids.is_empty() {
+            return cell.write(0, self.empty.iter().copied());
+        }
+        let size = self.base.mean.len();
+        let (sums, rows) = vectorised!(|isa| unrolled!(size => self.gram(isa, members, size)));
+        let sum = |index: usize| sums[index].iter().sum::<f64>();
+        let factor = matrix::factor(matrix::unpack(size, sum) + &self.base.precision);
+        let moment = matrix::Vector::from_fn(size, |index, _| sum(packed_len(size) + index));
+        let offset = factor.solve(&moment);
+        let scale = self.base.scale + 0.5 * (sum(sums.len() - 1) - offset.dot(&moment)).max(0.0);
+        let (rows, ln_det) = (rows as f64, factor.ln_determinant() - self.prior_ln_det);
+        cell.write(
+            0,
+            [rows, self.step.at(rows), self.step.at(rows - 1.0), scale, self.base.scale, ln_det],
+        );
+        cell.write(
+            MEAN,
+            (offset + &self.base.mean).iter().copied().chain(matrix::pack(&factor.inverse())),
+        );
+    }
+
+    fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {
+        let size = self.base.mean.len();
+        vectorised!(|isa| unrolled!(size => {
+            let mut worn = LaneSet::default();
+            for row in subject.chunks_exact(size + 1) {
+                worn.0 |= self.shift_row(isa, block, row, signs).0;
+            }
+            worn
+        }))
+    }
+
+    fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        let size = self.base.mean.len();
+        if subject.len() != size + 1 {
+            return vectorised!(|isa| self.add_grouped_gains(isa, bank, subject, gains));
+        }
+        vectorised!(|isa| unrolled!(size => for (block, gain) in gains.over(bank) {
+            self.add_row_gain(isa, block, &subject[..=size], gain);
+        }));
+    }
+
+    fn ln_score(&self, cell: Cell, _: Members) -> f64 {
+        let fit = match self.base.shape {
+            Some(prior) => {
+                let shape = prior + 0.5 * cell[ROWS];
+                ln_gamma(shape) - ln_gamma(prior) + prior * cell[PRIOR_SCALE].ln()
+                    - shape * cell[SCALE].ln()
+            }
+            None => cell[PRIOR_SCALE] - cell[SCALE],
+        };
+        fit - 0.5 * cell[LN_DET] - cell[ROWS] * LN_SQRT_TAU
+    }
+}

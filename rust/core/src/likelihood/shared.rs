@@ -1,0 +1,159 @@
+//! Coefficients that all clusters share: fixed ones, then one set for each occasion.
+//!
+//! They are drawn with the clusters' own coefficients integrated out, so a shared predictor that
+//! also separates the clusters does not slow the chain.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use super::base::{Fitted, draw_variance};
+use crate::math::matrix::{self, Matrix, Vector};
+use crate::random::Stream;
+use crate::table::{Members, Table};
+
+/// How many occasions' coefficients are drawn jointly, which bounds the cubic cost.
+const OCCASIONS_AT_ONCE: usize = 48;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SharedPrior {
+    mean: Vec<f64>,
+    precision: Vec<f64>,
+    by_occasion: usize,
+    occasions: usize,
+    /// The inverse gamma prior of τ², the variance of every by-occasion coefficient.
+    shape: f64,
+    scale: f64,
+}
+
+impl SharedPrior {
+    pub fn width(&self) -> usize {
+        self.mean.len() + self.by_occasion + usize::from(self.by_occasion > 0)
+    }
+
+    pub fn starting_coefficients(&self) -> Vec<f64> {
+        let by_occasion = std::iter::repeat_n(0.0, self.by_occasion * self.occasions);
+        self.mean.iter().copied().chain(by_occasion).collect()
+    }
+
+    /// τ², if any coefficient has it as its variance.
+    pub fn starting_variance(&self) -> Option<f64> {
+        (self.by_occasion > 0).then_some(self.scale / self.shape)
+    }
+
+    pub fn draw_variance(&self, coefficients: &[f64], stream: &mut Stream) -> f64 {
+        let varying = &coefficients[self.mean.len()..];
+        draw_variance(
+            self.shape + 0.5 * varying.len() as f64,
+            self.scale + 0.5 * matrix::dot(varying, varying),
+            stream,
+        )
+    }
+
+    /// The runs of coefficients that are drawn jointly. The first holds the fixed ones.
+    pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
+        let edge = |block: usize| {
+            self.mean.len() + self.by_occasion * self.occasions.min(block * OCCASIONS_AT_ONCE)
+        };
+        let count = self.occasions.div_ceil(OCCASIONS_AT_ONCE).max(1);
+        (0..count).map(move |block| if block == 0 { 0 } else { edge(block) }..edge(block + 1))
+    }
+}
+
+/// Shared predictors with their prior.
+#[derive(Clone, Copy)]
+pub struct Shared<'s> {
+    pub prior: &'s SharedPrior,
+    pub table: &'s Table<'s>,
+}
+
+impl Shared<'_> {
+    /// A row's fixed predictors, its by-occasion ones, and the index of their first coefficient.
+    #[inline(always)]
+    pub fn split(&self, row: usize) -> (&[f64], &[f64], usize) {
+        let (fixed, rest) = self.table.row(row).split_at(self.prior.mean.len());
+        match rest.split_last() {
+            Some((&occasion, varying)) => {
+                (fixed, varying, fixed.len() + occasion as u32 as usize * varying.len())
+            }
+            None => (fixed, rest, fixed.len()),
+        }
+    }
+
+    /// An occasion beyond the last adds nothing.
+    #[inline]
+    pub fn offset(&self, row: usize, coefficients: &[f64]) -> f64 {
+        let (fixed, varying, first) = self.split(row);
+        matrix::dot(fixed, coefficients)
+            + matrix::dot(varying, coefficients.get(first..).unwrap_or(&[]))
+    }
+
+    /// The variance that a row has from coefficients of an occasion beyond the last, over τ².
+    pub fn unseen_variance(&self, row: usize, coefficients: &[f64]) -> f64 {
+        let (_, varying, first) = self.split(row);
+        if first < coefficients.len() { 0.0 } else { matrix::dot(varying, varying) }
+    }
+
+    /// Draws the change in one block of coefficients. The clusters' rows are net of `coefficients`.
+    pub fn draw_change<'m>(
+        &self,
+        block: Range<usize>,
+        coefficients: &[f64],
+        occasion_variance: f64,
+        clusters: impl Iterator<Item = (Members<'m>, Fitted)>,
+        stream: &mut Stream,
+    ) -> Vec<f64> {
+        let (size, fixed) = (block.len(), self.prior.mean.len());
+        let mut precision = Matrix::identity(size, size) / occasion_variance;
+        let mut offsets = Vector::from_column_slice(&coefficients[block.clone()]);
+        if block.start == 0 {
+            precision.view_mut((0, 0), (fixed, fixed)).copy_from_slice(&self.prior.precision);
+            offsets.iter_mut().zip(&self.prior.mean).for_each(|(value, mean)| *value -= mean);
+        }
+        let mut gradient = -(&precision * offsets);
+        for (members, fitted) in clusters {
+            let weight = fitted.draw_variance(stream).recip();
+            let width = fitted.mean.len();
+            let crossed = self.accumulate(&block, members, weight, &mut precision);
+            let (with_design, with_response) =
+                (crossed.rows(0, width), crossed.row(width).transpose());
+            gradient += (with_response - with_design.tr_mul(&fitted.mean)) * weight;
+            precision.gemm_tr(-weight, &with_design, &(&fitted.covariance * with_design), 1.0);
+        }
+        let mut change = vec![0.0; coefficients.len()];
+        change[block].copy_from_slice(matrix::draw_normal(precision, &gradient, stream).as_slice());
+        change
+    }
+
+    /// Adds `weight` W′W to the lower triangle of `precision`, and returns (X, y)′ W.
+    fn accumulate(
+        &self,
+        block: &Range<usize>,
+        members: Members,
+        weight: f64,
+        precision: &mut Matrix,
+    ) -> Matrix {
+        let (size, width) = (block.len(), members.table.width());
+        let mut crossed = Matrix::zeros(width, size);
+        let (squares, products) = (precision.as_mut_slice(), crossed.as_mut_slice());
+        let add = |sums: &mut [f64], values: &[f64], factor: f64| {
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+        };
+        for row in members.rows() {
+            let (fixed, varying, first) = self.split(row);
+            let fixed = if block.start == 0 { fixed } else { &[] };
+            let (varying, first) =
+                if block.contains(&first) { (varying, first - block.start) } else { (&[][..], 0) };
+            let values = members.table.row(row);
+            for (start, part, later) in [(0, fixed, varying), (first, varying, &[])] {
+                for (index, &value) in part.iter().enumerate() {
+                    let at = start + index;
+                    add(&mut products[at * width..], values, value);
+                    add(&mut squares[at * size + at..], &part[index..], weight * value);
+                    add(&mut squares[at * size + first..], later, weight * value);
+                }
+            }
+        }
+        crossed
+    }
+}

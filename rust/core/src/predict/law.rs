@@ -1,0 +1,244 @@
+//! A new row's predictive law: a weight and a component for each cluster of each draw.
+//!
+//! The weights are normalised once, over all draws, as the model of n + 1 subjects requires.
+
+use std::ops::Range;
+
+use super::Predictor;
+use super::draws::Draw;
+use crate::likelihood::{Family, Instantiated};
+use crate::math::lanes::{Isa, LANES, Quad};
+use crate::math::mixture::{Component, Kernel, Mixture};
+use crate::model::Subjects;
+use crate::vectorised;
+use crate::weights::Weights;
+
+/// Four clusters of one draw.
+#[derive(Clone, Copy)]
+pub struct Places {
+    pub weight: Quad,
+    pub location: Quad,
+    pub scale: Quad,
+    pub shape: Quad,
+    /// The location under the draw's cluster parameters, where `location` integrates them out.
+    pub sampled: Quad,
+}
+
+pub struct Law {
+    pub places: Vec<Places>,
+    /// Each draw's range of `places`, and its share of the weight.
+    pub draws: Vec<(Range<usize>, f64)>,
+    pub mixture: Mixture,
+    pub weights: Weights,
+    ln_factors: Vec<f64>,
+}
+
+impl Law {
+    /// Fills the mixture with those components of some places whose weight is above `least`.
+    pub fn mix(&mut self, places: Range<usize>, least: f64) -> &Mixture {
+        self.mixture.clear();
+        vectorised!(|isa| for places in &self.places[places] {
+            for lane in isa.load(places.weight).above(least).lanes() {
+                let Places { weight, location, scale, shape, .. } = places;
+                self.mixture.push(Component {
+                    weight: weight[lane],
+                    location: location[lane],
+                    scale: scale[lane],
+                    shape: shape[lane],
+                });
+            }
+        });
+        &self.mixture
+    }
+
+    /// The whole law. What it leaves out weighs `negligible` at most.
+    pub fn mix_all(&mut self, negligible: f64) -> &Mixture {
+        self.mix(0..self.places.len(), negligible / (self.places.len() * LANES) as f64)
+    }
+
+    /// Starts a draw whose weights are over e^`ln_factor`. Its places follow.
+    fn open(&mut self, blocks: usize, total: f64, ln_factor: f64) {
+        self.draws.push((self.places.len()..self.places.len() + blocks, total));
+        self.ln_factors.push(ln_factor);
+    }
+
+    fn clear(&mut self) {
+        self.places.clear();
+        self.draws.clear();
+        self.ln_factors.clear();
+    }
+
+    fn normalise(&mut self) {
+        let top = self.ln_factors.iter().copied().fold(f64::MIN, f64::max);
+        self.ln_factors.iter_mut().for_each(|factor| *factor = (*factor - top).exp());
+        let total: f64 =
+            self.draws.iter().zip(&self.ln_factors).map(|((_, sum), factor)| sum * factor).sum();
+        for ((places, sum), factor) in self.draws.iter_mut().zip(&self.ln_factors) {
+            let factor = factor / total;
+            *sum *= factor;
+            self.places[places.clone()]
+                .iter_mut()
+                .for_each(|places| places.weight = places.weight.map(|weight| weight * factor));
+        }
+    }
+}
+
+impl Predictor<'_> {
+    pub(super) fn law(&self) -> Law {
+        let kernel = match self.model.likelihood.family {
+            Family::SkewNormal => Kernel::SkewNormal,
+            _ if self.model.likelihood.has_latent_values() => Kernel::Normal,
+            _ => Kernel::Student,
+        };
+        Law {
+            places: Vec::new(),
+            draws: Vec::new(),
+            mixture: Mixture::new(kernel),
+            weights: Weights::default(),
+            ln_factors: Vec::new(),
+        }
+    }
+
+    /// The law of a row of a subject that is not in the data.
+    pub(super) fn of_new_subject(&self, law: &mut Law, new: &Subjects, row: usize) {
+        law.clear();
+        let covariates: Vec<&[f64]> = new.covariates.iter().map(|table| table.row(row)).collect();
+        for (index, draw) in self.draws.0.iter().enumerate() {
+            self.weigh(
+                &mut law.weights,
+                index,
+                (&self.model.similarity, &draw.banks, &draw.pulls),
+                None,
+                |term| covariates[term],
+            );
+            law.open(
+                draw.pulls.blocks(),
+                law.weights.total,
+                law.weights.ln_scale + draw.ln_extension,
+            );
+            let offset = self.offset(draw, new, row);
+            vectorised!(|isa| for (block, &weight) in law.weights.upper.iter().enumerate() {
+                law.places.push(self.places(
+                    isa,
+                    draw,
+                    block,
+                    new.observations.rows.row(row),
+                    offset,
+                    weight,
+                ));
+            });
+        }
+        law.normalise();
+    }
+
+    /// The law of one more row of a training subject. `ln_weight` reweights each draw.
+    pub(super) fn of_known_subject(
+        &self,
+        law: &mut Law,
+        new: &Subjects,
+        row: usize,
+        subject: usize,
+        ln_weight: impl Fn(&Places, usize) -> f64,
+    ) {
+        law.clear();
+        for draw in &self.draws.0 {
+            let (slot, offset) = (self.labels.at(draw.index, subject), self.offset(draw, new, row));
+            let weight = std::array::from_fn(|lane| f64::from(u8::from(lane == slot % LANES)));
+            let places = vectorised!(|isa| self.places(
+                isa,
+                draw,
+                slot / LANES,
+                new.observations.rows.row(row),
+                offset,
+                weight
+            ));
+            law.open(1, 1.0, ln_weight(&places, slot % LANES));
+            law.places.push(places);
+        }
+        law.normalise();
+    }
+
+    #[inline(always)]
+    fn offset(&self, draw: &Draw, new: &Subjects, row: usize) -> f64 {
+        let Some(shared) = self.model.likelihood.shared_of(&new.observations) else { return 0.0 };
+        let variance = shared.unseen_variance(row, &draw.globals.shared)
+            * draw.globals.occasion_variance.first().unwrap_or(&0.0);
+        shared.offset(row, &draw.globals.shared) + variance.sqrt() * draw.shock
+    }
+
+    #[inline(always)]
+    fn places(
+        &self,
+        isa: impl Isa,
+        draw: &Draw,
+        block: usize,
+        row: &[f64],
+        offset: f64,
+        weight: Quad,
+    ) -> Places {
+        let x = &row[..row.len() - 1];
+        let sampled = Instantiated::predictive(isa, draw.sampled.block(block), x);
+        let [location, scale, shape] = match draw.banks.get(self.model.similarity.len()) {
+            Some(regressions) => {
+                self.model.likelihood.conjugate.predictive(isa, regressions.block(block), x)
+            }
+            None => sampled,
+        };
+        Places {
+            weight,
+            location: (location + offset).quad(),
+            scale: scale.quad(),
+            shape: shape.quad(),
+            sampled: (sampled[0] + offset).quad(),
+        }
+    }
+}
+
+/// The quantiles `tail` and 1 − `tail` of values that come with weights, as (value, weight).
+pub fn weighted_band(values: &mut [(f64, f64)], tail: f64) -> [f64; 2] {
+    let total: f64 = values.iter().map(|(_, weight)| weight).sum();
+    [tail, 1.0 - tail].map(|probability| {
+        let (mut rest, mut wanted, mut mass) = (&mut *values, probability * total, total);
+        while rest.len() > 1 {
+            // With weights nearly equal, the first guess leaves only a short stretch to search.
+            let guess = (wanted / mass).clamp(0.06, 0.94) * rest.len() as f64;
+            let middle = (guess as usize).clamp(1, rest.len() - 1);
+            rest.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+            let (low, high) = rest.split_at_mut(middle);
+            let below: f64 = low.iter().map(|(_, weight)| weight).sum();
+            (rest, wanted, mass) = if wanted <= below {
+                (low, wanted, below)
+            } else {
+                (high, wanted - below, mass - below)
+            };
+        }
+        rest[0].0
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn the_band_leaves_the_asked_weight_in_each_tail() {
+        let mut stream = crate::random::stream(1, 0);
+        for count in [1, 2, 7, 500] {
+            let mut values: Vec<_> =
+                (0..count).map(|_| (stream.random(), stream.random::<f64>().powi(5))).collect();
+            let band = weighted_band(&mut values, 0.1);
+            let mass = |keep: &dyn Fn(f64) -> bool| {
+                values.iter().filter(|pair| keep(pair.0)).map(|pair| pair.1).sum::<f64>()
+            };
+            for (limit, probability) in band.into_iter().zip([0.1, 0.9]) {
+                let wanted = probability * mass(&|_| true);
+                assert!(
+                    mass(&|value| value < limit) <= wanted
+                        && wanted <= mass(&|value| value <= limit)
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! One chain: its state, one iteration, and the checkpoint from which it can be rebuilt.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Moves;
+use super::clustering::Clustering;
+use super::gibbs::Gibbs;
+use super::split_merge::SplitMerge;
+use crate::cohesion::Cohesion;
+use crate::error::require;
+use crate::likelihood::Conjugate;
+use crate::model::{Globals, Model};
+use crate::random::Stream;
+use crate::score::Term;
+use crate::weights::Weights;
+use crate::{Control, Result};
+
+/// The share of a sweep's visits that split-merge moves may add.
+const SPLIT_MERGE_EFFORT: f64 = 0.2;
+
+/// All that decides a chain's future. It holds no running sums, which are rebuilt from it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Checkpoint {
+    pub iteration: u64,
+    pub stream: Stream,
+    pub globals: Globals,
+    /// Each cluster's parameters in the order of the labels, where the chain holds any.
+    pub parameters: Vec<f64>,
+    #[serde(skip)]
+    pub labels: Vec<u32>,
+}
+
+/// Its terms are the instantiated likelihood if there are latent values, the similarity terms,
+/// and last the conjugate likelihood of the completed data.
+pub struct Chain<'m, 'a> {
+    pub(super) model: &'m Model<'a>,
+    pub(super) moves: Moves,
+    pub(super) state: Clustering<'a>,
+    pub(super) globals: Globals,
+    pub(super) conjugate: Arc<Conjugate>,
+    pub(super) gibbs: Gibbs,
+    pub(super) stream: Stream,
+    pub(super) iteration: u64,
+    split_merge: SplitMerge,
+}
+
+impl<'m, 'a> Chain<'m, 'a> {
+    /// A chain in which no subject has a cluster yet.
+    pub fn new(model: &'m Model<'a>, moves: Moves, stream: Stream) -> Self {
+        let likelihood = &model.likelihood;
+        let conjugate = Arc::new(likelihood.conjugate.under(likelihood.conjugate.base().clone()));
+        let (rows, latent) = (&likelihood.data.rows, usize::from(likelihood.has_latent_values()));
+        let mut terms = Vec::new();
+        let mut complete = rows.clone();
+        if latent == 1 {
+            let score = likelihood.instantiated();
+            terms.push(Term { score: Arc::new(score), table: rows.zeros(likelihood.row_width()) });
+            complete = rows.zeros(score.size());
+            (0..rows.rows()).for_each(|row| {
+                complete.row_mut(row)[..rows.width()].copy_from_slice(rows.row(row))
+            });
+        }
+        terms.extend(model.similarity.iter().cloned());
+        terms.push(Term { score: conjugate.clone(), table: complete });
+        let state = Clustering::new(model.subjects(), Cohesion::new(&model.process), terms);
+        let gibbs = Gibbs {
+            terms: 0..state.terms.len() - latent,
+            is_bounded: moves.bounded,
+            offers: None,
+            weights: Weights::default(),
+        };
+        let split_merge = SplitMerge::new(&state, latent..state.terms.len());
+        let globals = model.starting_globals();
+        Self { model, moves, state, globals, conjugate, gibbs, stream, iteration: 0, split_merge }
+    }
+
+    /// One iteration over every subject.
+    pub fn advance(&mut self, control: &Control) -> Result<()> {
+        let effort = if self.moves.gibbs { SPLIT_MERGE_EFFORT } else { 4.0 };
+        self.iterate(|index| index, effort, control)?;
+        self.iteration += 1;
+        Ok(())
+    }
+
+    /// One iteration over the subjects that have a cluster, which `subject_at` lists.
+    pub(super) fn iterate(
+        &mut self,
+        subject_at: impl Fn(usize) -> usize,
+        effort: f64,
+        control: &Control,
+    ) -> Result<()> {
+        self.state.cohesion.update(&self.state.partition, &mut self.stream);
+        self.state.refresh();
+        if self.moves.gibbs {
+            self.sweep((0..self.state.partition.assigned()).map(&subject_at), control)?;
+        }
+        self.draw_latent_values();
+        if self.moves.split_merge {
+            self.split_merge.update(
+                &mut self.state,
+                effort,
+                subject_at,
+                &mut self.stream,
+                control,
+            )?;
+        }
+        self.draw_parameters(control)
+    }
+
+    pub(super) fn sweep(
+        &mut self,
+        subjects: impl Iterator<Item = usize>,
+        control: &Control,
+    ) -> Result<()> {
+        for subject in subjects {
+            control.check()?;
+            self.gibbs.reallocate(&mut self.state, subject, &mut self.stream);
+        }
+        Ok(())
+    }
+
+    /// The log likelihood: given the cluster parameters if the chain holds them, else marginal.
+    pub fn ln_likelihood(&self) -> f64 {
+        let index =
+            if self.model.likelihood.has_latent_values() { 0 } else { self.state.terms.len() - 1 };
+        let (term, bank) = (&self.state.terms[index], &self.state.banks[index]);
+        self.state.partition.occupied().map(|(slot, ids)| term.ln_score(bank, slot, ids)).sum()
+    }
+
+    pub fn current_globals(&mut self) -> &mut Globals {
+        self.globals.cohesion.copy_from_slice(&self.state.cohesion.values());
+        &mut self.globals
+    }
+
+    /// The parameters of the clusters in these slots, if the chain holds any.
+    pub fn parameters(&self, slots: &[usize]) -> impl Iterator<Item = f64> {
+        let held = self.gibbs.offers.iter();
+        held.flat_map(move |offers| {
+            slots.iter().flat_map(|&slot| offers.score.parameters(self.state.banks[0].cell(slot)))
+        })
+    }
+
+    pub fn checkpoint(&mut self) -> Checkpoint {
+        let order = self.state.partition.slots_by_appearance();
+        let mut labels = vec![0; self.model.subjects()];
+        self.state.partition.write_labels(&order, &mut labels);
+        let (globals, parameters) =
+            (self.current_globals().clone(), self.parameters(&order).collect());
+        Checkpoint {
+            iteration: self.iteration,
+            stream: self.stream.clone(),
+            globals,
+            parameters,
+            labels,
+        }
+    }
+
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let Checkpoint { iteration, stream, globals, parameters, labels } = checkpoint;
+        let subjects = self.model.subjects();
+        let is_matched =
+            labels.len() == subjects && labels.iter().all(|&label| (label as usize) < subjects);
+        require(
+            is_matched && globals.clone().width() == self.globals.width(),
+            "the chain's state does not match its model",
+        )?;
+        (self.iteration, self.stream, self.globals) = (*iteration, stream.clone(), globals.clone());
+        self.state.cohesion.set(&globals.cohesion);
+        self.state.partition.relabel(labels);
+        self.follow_globals();
+        let score = self.model.likelihood.instantiated();
+        for (slot, parameters) in parameters.chunks_exact(score.size()).enumerate() {
+            score.set(self.state.banks[0].cell_mut(slot), parameters);
+        }
+        Ok(())
+    }
+}
