@@ -62,7 +62,7 @@ class Plots:
     ) -> Axes:
         """Gap times: survival curves of `new` subjects, or of known `subjects`' next gaps.
 
-        With neither, it shows the first subject of each estimated cluster, from a fresh event.
+        With neither, it shows a new subject like the firmest member of each estimated cluster.
         """
         return predictive.survival(self._fit, new, subjects, waited, grid, ax)
 

@@ -53,7 +53,9 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
         ax.set_ylabel(f"probability of each level of {name}", **PLAIN)
     else:
         shown = data[spread(data.height, _MOST_DOTS)]
-        response = _events(shown[roles.response]) if binary else shown[roles.response].to_numpy()
+        response = shown[roles.response].to_list()
+        if roles.levels:
+            response = [float(str(value) == roles.levels[1]) for value in response]
         ax.scatter(plottable(shown[x]), response, color="0.45", **dots(shown.height))
         entries: dict[str, Artist] = {"mean": ax.plot(along, predicted["mean"], color="C0")[0]}
         bands = [("mean_", "the mean", 0.4), ("", "a new response", 0.15)][: 1 if binary else 2]
@@ -73,13 +75,6 @@ def _typical(column: pl.Series) -> pl.Expr:
     values = column.drop_nulls()
     ordered = (values if is_continuous(column) else values.mode()).sort()
     return pl.lit(ordered[[len(ordered) // 2]]).first()
-
-
-def _events(response: pl.Series) -> Floats:
-    column = Column.learn(response)
-    if column.order is not None:
-        return (response == column.order[-1]).cast(pl.Float64).to_numpy()
-    return column.codes(response) if column.levels else column.numbers(response)
 
 
 def _mark_boundaries(fit: Fit, column: Column, ax: Axes) -> dict[str, Artist]:
@@ -128,15 +123,17 @@ def survival(
     points = arguments.grid(grid)
     if subjects is not None:
         values = fit.next_gap_survival(points, subjects, waited, new)
-        names = [f"{roles.subject} {subject}" for subject in np.atleast_1d(subjects)]
+        names = [f"{roles.subject} {subject}" for subject in arguments.identifiers(subjects) or []]
     elif new is not None:
         values = fit.survival(new, points, 0.0 if waited is None else waited)
         names = [f"row {row}" for row in range(len(values))]
     else:
-        firsts = np.unique(fit.partition(), return_index=True)[1][:MOST_LINES]
-        chosen = fit.subjects()[roles.subject][firsts].to_list()
-        values = fit.next_gap_survival(points, chosen, 0.0 if waited is None else waited)
-        names = [f"{roles.subject} {name} (cluster {j})" for j, name in enumerate(chosen)]
+        firmest = fit.membership().argmax(axis=0)[:MOST_LINES]
+        rows = fit.posterior.data.unique(roles.subject, keep="first", maintain_order=True)[firmest]
+        values = fit.survival(rows, points, 0.0 if waited is None else waited)
+        names = [
+            f"like {roles.subject} {who} (cluster {j})" for j, who in enumerate(rows[roles.subject])
+        ]
     ax = labelled(ax, "time since the last event", "probability of no new event yet")
     ax.set_ylim(0, 1.02)
     return _lines(ax, points, values, names)

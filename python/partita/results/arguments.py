@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,13 @@ def positions(value: ArrayLike, n: int) -> Integers:
             f"subjects must be one or more positions from 0 to {n - 1}, not {reprlib.repr(value)}"
         )
     return array.astype(np.int64)
+
+
+def identifiers(value: object) -> list[Any] | None:
+    """Subjects by their identifiers; one alone counts as a list of one."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return None if value is None else [value]
 
 
 def partition(value: ArrayLike, n: int) -> Integers:

@@ -178,6 +178,7 @@ class Fit:
         By default that is every subject, having waited its censored time so far, with time-varying
         predictors at their last values; `new` gives other values.
         """
+        subjects = arguments.identifiers(subjects)
         return self.posterior.next_gap(subjects, waited, arguments.level(level), new)
 
     def next_gap_density(
@@ -188,6 +189,7 @@ class Fit:
         new: object = None,
     ) -> Floats:
         """Gap times: the density of `next_gap`, (subjects, grid points)."""
+        subjects = arguments.identifiers(subjects)
         return self.posterior.next_gap_density(arguments.grid(grid), subjects, waited, new)
 
     def next_gap_survival(
@@ -198,6 +200,7 @@ class Fit:
         new: object = None,
     ) -> Floats:
         """Gap times: the survival curve of `next_gap`, (subjects, grid points)."""
+        subjects = arguments.identifiers(subjects)
         return self.posterior.next_gap_survival(arguments.grid(grid), subjects, waited, new)
 
     def expected_events(self, window: float, level: float = 0.9) -> pl.DataFrame:

@@ -120,7 +120,7 @@ def _estimate(fit: Fit, partition: Integers | None) -> Section:
     profiles = clusters.profiles(posterior, partition)
     coefficients = posterior.cluster_coefficients(partition, 0.9).head(_MOST_CLUSTERS)
     header, size, *profile = zip(*rows_of(profiles.head(_MOST_CLUSTERS)), strict=True)
-    parameters = [[f"{c.name} (fitted)", *map(cell, c)] for c in _without_intervals(coefficients)]
+    parameters = list(zip(*rows_of(_without_intervals(coefficients)), strict=True))
     rows: list[Sequence[str]] = [header, size, *profile[:_MOST_ROWS], *parameters[:_MOST_ROWS]]
     cut = profiles.height > _MOST_CLUSTERS or max(len(profile), len(parameters)) > _MOST_ROWS
     rest = "the whole table, with intervals" if cut else "intervals"
