@@ -2,6 +2,7 @@
 
 from partita import datasets
 from partita._core import __version__
+from partita.curves.model import RestrictedDPM
 from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelError
 from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor
 from partita.models.gap_times import GapTimes
@@ -50,6 +51,7 @@ __all__ = [
     "PPMx",
     "PitmanYor",
     "Probit",
+    "RestrictedDPM",
     "SkewNormal",
     "Variance",
     "__version__",

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 mod summary;
 
 mod engine;
+mod ordered;
 
 pub mod watch;
 
@@ -13,5 +14,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     engine::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     summary::register(module)?;
+    ordered::register(module)?;
     Ok(())
 }

@@ -17,6 +17,8 @@ pub mod error;
 
 pub mod math;
 
+pub mod ordered;
+
 pub mod random;
 
 pub mod summary;

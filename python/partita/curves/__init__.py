@@ -1,0 +1,1 @@
+"""The restricted Dirichlet process mixture: curves made of runs of consecutive x."""

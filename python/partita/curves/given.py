@@ -1,0 +1,81 @@
+"""A prior on the coefficients of 1, x, x², ... in the data's units, as the user gives it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from partita.curves.problem import Problem
+from partita.curves.series import Series
+from partita.errors import ModelError
+from partita.models.priors import Normal, NormalInverseGamma, as_matrix, as_vector
+
+_LEAST_NOISE = 1e-4
+
+
+def term_names(x: str, terms: int) -> list[str]:
+    """The names of a polynomial's coefficients."""
+    return ["intercept", x, *(f"{x}^{power}" for power in range(2, terms))][:terms]
+
+
+def degrees_of(prior: Normal | NormalInverseGamma, degree: int | None) -> list[int]:
+    """The degrees to average: the one asked for, or that the prior's size implies, or all."""
+    if degree is not None:
+        return [degree]
+    sizes = [len(value) for value in (prior.mean, prior.cov) if isinstance(value, tuple)]
+    return [min(sizes[0] - 1, 3)] if sizes else [0, 1, 2, 3]
+
+
+def with_given_prior(
+    series: Series, prior: Normal | NormalInverseGamma, alpha: float, degree: int | None
+) -> Problem:
+    """The problem in standard units. Whatever the prior leaves out follows the data."""
+    noise, variance = None, 1.0
+    if isinstance(prior, NormalInverseGamma):
+        a, variance = prior.a or 2.0, max(series.noise(), _LEAST_NOISE) ** 2
+        noise = {"a": a, "b": prior.b / series.units.y_scale**2 if prior.b else a * variance}
+        variance = noise["b"] / a
+    degrees = degrees_of(prior, degree)
+    _require_digits(series, max(degrees))
+    families = [_family(series, prior, each, variance, 1 / len(degrees)) for each in degrees]
+    return Problem(series, {"alpha": alpha, "noise": noise, "margin": None, "families": families})
+
+
+def _family(
+    series: Series, prior: Normal | NormalInverseGamma, degree: int, variance: float, weight: float
+) -> dict[str, Any]:
+    units, names = series.units, term_names(series.x_column.name, degree + 1)
+    powers = units.x_scale ** np.arange(degree + 1.0)
+    mean = np.zeros(degree + 1)
+    if prior.mean is not None:
+        mean = as_vector("mean", prior.mean, names) * powers
+        mean[0] -= units.y_centre
+    if prior.cov is not None:
+        cov = as_matrix("cov", prior.cov, names)
+        scales = np.sqrt(np.diag(cov))
+        precision = np.linalg.inv(cov / np.outer(scales, scales))
+        precision /= np.outer(scales * powers, scales * powers)
+    else:
+        # The curve may stray from the mean by about twice the response's spread, across all x.
+        nodes = np.linspace(series.x[0] - series.spacing(), series.x[-1] + series.spacing(), 16)
+        design = np.vander(nodes, degree + 1, increasing=True)
+        precision = design.T @ design / len(nodes) * variance / 4
+    if not (np.isfinite(precision).all() and np.isfinite(mean).all()):
+        raise ModelError("the prior's mean and cov are too far from the data's scale")
+    return {
+        "mean": (mean / units.y_scale).tolist(),
+        "precision": ((precision + precision.T) / 2).tolist(),
+        "weights": [0.0] * degree + [weight],
+    }
+
+
+def _require_digits(series: Series, degree: int) -> None:
+    """Powers of an x that is far from 0, beside its range, are collinear to the last digit."""
+    distance = abs(series.x[0]) / ((series.x[-1] - series.x[0]) or abs(series.x[0]) or 1.0)
+    if degree > 1 and distance ** (degree - 1) > 1e4:
+        raise ModelError(
+            f"a prior on powers of {series.x_column.name!r} up to {degree} cannot be computed with, "
+            "as that column is far from 0 beside its range; subtract a central value from it, or "
+            "leave out the prior's mean and cov"
+        )

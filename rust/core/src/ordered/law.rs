@@ -1,0 +1,136 @@
+//! The posterior of one run's coefficients and noise.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::factor::{Evidence, Factor};
+use super::model::{Frame, Model, Run, gather};
+use super::{Polynomial, TERMS, dot};
+use crate::math::lanes::{Isa, LANES};
+use crate::math::mixture::Component;
+use crate::random::Stream;
+use crate::vectorised;
+
+/// The normal–inverse-gamma posterior under one family and degree, in the run's own variable.
+#[derive(Clone, Debug, Default)]
+pub struct Law {
+    pub weight: f64,
+    pub frame: Frame,
+    pub terms: usize,
+    pub mean: Polynomial,
+    /// The covariance, over the noise variance, is RᵀR for this lower triangle R.
+    pub root: [Polynomial; TERMS],
+    /// The inverse gamma law of the noise variance. A probit's variance is 1.
+    pub shape: f64,
+    pub rate: f64,
+}
+
+impl Law {
+    /// The mean of `row`·β, and its variance over the noise variance.
+    #[inline]
+    pub fn project(&self, row: &Polynomial) -> (f64, f64) {
+        let leverage = (0..TERMS).map(|i| dot(&self.root[i][..=i], row).powi(2)).sum();
+        (dot(&self.mean, row), leverage)
+    }
+
+    /// The Student law of a quantity with this location and variance over the noise variance.
+    #[inline]
+    pub fn student(&self, weight: f64, location: f64, leverage: f64) -> Component {
+        let scale = (leverage * self.rate / self.shape).sqrt();
+        Component { weight, location, scale, shape: 2.0 * self.shape }
+    }
+
+    /// Coefficients, for unit noise.
+    pub fn draw(&self, stream: &mut Stream) -> Polynomial {
+        let mut beta = self.mean;
+        for row in &self.root[..self.terms] {
+            let normal: f64 = stream.sample(StandardNormal);
+            beta.iter_mut().zip(row).for_each(|(beta, root)| *beta += root * normal);
+        }
+        beta
+    }
+}
+
+impl Model {
+    /// The run's posterior. The weights sum to one.
+    pub(super) fn laws(&self, run: &Run) -> Vec<Law> {
+        with_terms!(self.prior.terms(), |P| vectorised!(|isa| self.laws_in::<_, P>(isa, run)))
+    }
+
+    /// The prior of a run that holds the new value `x` alone.
+    pub(super) fn laws_alone(&self, x: f64) -> Vec<Law> {
+        self.laws(&Run { frame: self.frame_over(x, x), ..Run::default() })
+    }
+
+    #[inline(always)]
+    fn laws_in<S: Isa, const P: usize>(&self, isa: S, run: &Run) -> Vec<Law> {
+        let lanes = gather::<S, P>(isa, std::slice::from_ref(run));
+        let evidence = Evidence::<S, P>::new(self, &lanes);
+        let mut laws = Vec::with_capacity(self.components);
+        for (family, parts) in self.families.iter().zip(evidence.parts) {
+            let factor = Factor::<S, P>::new(self, family, &lanes);
+            let mut law = Law { frame: run.frame, shape: 1.0, rate: 1.0, ..Law::default() };
+            for (degree, part) in parts.into_iter().enumerate() {
+                let mut unit = [isa.splat(0.0); P];
+                unit[degree] = isa.splat(1.0);
+                for (j, entry) in factor.back_substitute(unit).into_iter().enumerate() {
+                    law.mean[j] += (entry * factor.solved[degree]).quad()[0];
+                    law.root[degree][j] = (entry * factor.inverse_pivots[degree].sqrt()).quad()[0];
+                }
+                if let Some(noise) = self.prior.noise {
+                    law.shape = noise.a + 0.5 * run.sums.x[0];
+                    law.rate = noise.b + 0.5 * factor.residuals[degree].quad()[0].max(0.0);
+                }
+                (law.terms, law.weight) = (degree + 1, (part / evidence.total).quad()[0]);
+                if law.weight > 0.0 {
+                    laws.push(law.clone());
+                }
+            }
+        }
+        laws
+    }
+
+    /// The posterior mean polynomial of each run from one of `starts`, ascending, to `end`.
+    pub(super) fn means(&self, starts: &[usize], end: usize) -> Vec<Polynomial> {
+        with_terms!(self.prior.terms(), |P| vectorised!(
+            |isa| self.means_in::<_, P>(isa, starts, end)
+        ))
+    }
+
+    #[inline(always)]
+    fn means_in<S: Isa, const P: usize>(
+        &self,
+        isa: S,
+        starts: &[usize],
+        end: usize,
+    ) -> Vec<Polynomial> {
+        let mut means = vec![[0.0; TERMS]; starts.len()];
+        let (mut growing, mut reached) = (Run::default(), end);
+        let mut runs = [growing; LANES];
+        for (starts, means) in starts.rchunks(LANES).zip(means.rchunks_mut(LANES)) {
+            for (lane, &start) in starts.iter().enumerate().rev() {
+                growing.frame = self.frame(start, end);
+                self.series.add::<P>(&mut growing.sums, start, reached, growing.frame.anchor);
+                (runs[lane], reached) = (growing, start);
+            }
+            let lanes = gather::<S, P>(isa, &runs[..starts.len()]);
+            let evidence = Evidence::<S, P>::new(self, &lanes);
+            for (family, parts) in self.families.iter().zip(evidence.parts) {
+                let factor = Factor::<S, P>::new(self, family, &lanes);
+                // A term of the orthogonal expansion counts for every degree that includes it.
+                let (mut terms, mut share) = (factor.solved, isa.splat(0.0));
+                for degree in (0..P).rev() {
+                    share += parts[degree];
+                    terms[degree] *= share;
+                }
+                let scale = 1.0 / evidence.total;
+                for (j, values) in factor.back_substitute(terms).into_iter().enumerate() {
+                    for (mean, value) in means.iter_mut().zip((values * scale).quad()) {
+                        mean[j] += value;
+                    }
+                }
+            }
+        }
+        means
+    }
+}

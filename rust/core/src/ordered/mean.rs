@@ -1,0 +1,98 @@
+//! The predictive mean, summed over every run.
+
+use rayon::prelude::*;
+
+use super::forward::add_scaled;
+use super::model::{Model, joining};
+use super::predict::Spot;
+use super::probit::evaluate;
+use super::runs::{Ending, Runs};
+use super::{Polynomial, TERMS, dot};
+use crate::{Control, Result};
+
+/// The number of spots that one thread takes at a time.
+const STRETCH: usize = 4096;
+
+/// The mean at each of `spots`, which ascend, with the weights normalised once over all places.
+pub fn means(
+    model: &Model,
+    runs: &dyn Runs,
+    spots: &[Spot],
+    control: &Control,
+) -> Result<Vec<f64>> {
+    let (Some(low), Some(high)) = (spots.first(), spots.last()) else { return Ok(Vec::new()) };
+    let mut sums = vec![[0.0; 2]; spots.len()];
+    runs.visit((low.index, high.index), control, &mut |endings| {
+        let fit = |ending: &Ending| {
+            let before = &spots[..spots.partition_point(|spot| spot.index <= ending.end)];
+            let is_needed = before
+                .last()
+                .zip(ending.starts.first())
+                .is_some_and(|(spot, &start)| start <= spot.index);
+            if is_needed { model.means(&ending.starts, ending.end) } else { Vec::new() }
+        };
+        let fits: Vec<_> = endings.par_iter().map(fit).collect();
+        sums.par_chunks_mut(STRETCH).zip(spots.par_chunks(STRETCH)).for_each(|(sums, spots)| {
+            endings
+                .iter()
+                .zip(&fits)
+                .for_each(|(ending, fits)| add(model, ending, fits, spots, sums));
+        });
+    })?;
+    let openings = &runs.overview().openings;
+    let finish = |(spot, [sum, weight]): (&Spot, [f64; 2])| {
+        // A centred prior centres a new run on the curve, which leaves the mean where it is.
+        if spot.is_seen || model.prior.margin.is_some() || openings[spot.index] == 0.0 {
+            return sum / weight;
+        }
+        let alone: f64 = model.laws_alone(spot.x).iter().map(|law| law.weight * law.mean[0]).sum();
+        (sum + openings[spot.index] * alone) / (weight + openings[spot.index])
+    };
+    Ok(spots.par_iter().zip(sums).map(finish).collect())
+}
+
+/// Adds weight × value and weight at each spot. Runs with one end share an anchor, so those that
+/// surround a spot add up to a single polynomial.
+fn add(model: &Model, ending: &Ending, fits: &[Polynomial], spots: &[Spot], sums: &mut [[f64; 2]]) {
+    let (starts, end) = (&ending.starts[..fits.len()], ending.end);
+    let Some(&first) = starts.first() else { return };
+    let anchor = model.frame(first, end).anchor;
+    let bordering = |run: usize, x: f64| {
+        let weight = ending.probabilities[run] * joining(end - starts[run]);
+        [weight * dot(&fits[run], &model.frame(starts[run], end).row(x)), weight]
+    };
+    // For an unseen x and for a seen one.
+    let mut around = [([0.0; TERMS], 0.0); 2];
+    let mut next = 0;
+    let skipped = spots.partition_point(|spot| spot.index < first);
+    for (spot, sums) in spots.iter().zip(sums).skip(skipped) {
+        if spot.index + usize::from(spot.is_seen) > end {
+            break;
+        }
+        if spot.index == end {
+            (0..starts.len()).for_each(|run| add_scaled(sums, &bordering(run, spot.x), 1.0));
+            continue;
+        }
+        while starts.get(next).is_some_and(|&start| start < spot.index + usize::from(spot.is_seen))
+        {
+            let (unit, mut power) = (model.frame(starts[next], end).unit, 1.0);
+            let unscaled = fits[next].map(|coefficient| {
+                let term = coefficient * power;
+                power *= unit;
+                term
+            });
+            for ((polynomial, total), weight) in
+                around.iter_mut().zip([joining(end - starts[next]), 1.0])
+            {
+                add_scaled(polynomial, &unscaled, weight * ending.probabilities[next]);
+                *total += weight * ending.probabilities[next];
+            }
+            next += 1;
+        }
+        let (polynomial, weight) = &around[usize::from(spot.is_seen)];
+        add_scaled(sums, &[evaluate(polynomial, spot.x - anchor), *weight], 1.0);
+        if starts.get(next) == Some(&spot.index) {
+            add_scaled(sums, &bordering(next, spot.x), 1.0);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The prior of one run: a mixture over degrees and over normal laws for the coefficients.
+
+use nalgebra::DMatrix;
+use serde::Deserialize;
+
+use super::{Polynomial, TERMS, dot};
+use crate::error::require;
+use crate::{Error, Result};
+
+pub const MOST_FAMILIES: usize = 4;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Prior {
+    pub alpha: f64,
+    /// The inverse gamma law of each run's noise variance. `None` is the probit's unit variance.
+    pub noise: Option<Noise>,
+    /// `None` makes coefficients those of powers of x. With a margin, each run has its own
+    /// variable, which goes from −1 a margin before its first x to 0 a margin after its last.
+    pub margin: Option<f64>,
+    pub families: Vec<Family>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Noise {
+    pub a: f64,
+    pub b: f64,
+}
+
+/// β ~ N(mean, s² precision⁻¹). A lower degree is this law given that later coefficients are 0.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Family {
+    pub mean: Vec<f64>,
+    pub precision: Vec<Vec<f64>>,
+    /// The prior probability of this family with each degree.
+    pub weights: Vec<f64>,
+}
+
+/// A family as the sums of imaginary rows, which add to a run's own.
+#[derive(Clone, Debug)]
+pub(super) struct PseudoData {
+    pub gram: [Polynomial; TERMS],
+    pub xy: Polynomial,
+    pub yy: f64,
+    pub pivots: Polynomial,
+    pub weights: Polynomial,
+}
+
+impl Prior {
+    pub fn terms(&self) -> usize {
+        self.families.iter().map(|family| family.mean.len()).max().unwrap_or(0)
+    }
+
+    pub(super) fn pseudo_data(&self) -> Result<Vec<PseudoData>> {
+        let numbers =
+            [Some(self.alpha), self.margin, self.noise.map(|n| n.a), self.noise.map(|n| n.b)];
+        let positive = numbers.iter().flatten().all(|&value| value > 0.0 && value.is_finite());
+        require(positive, "the prior's alpha, a and b must be positive on the data's scale")?;
+        require((1..=MOST_FAMILIES).contains(&self.families.len()), "a prior has 1 to 4 families")?;
+        self.families.iter().map(Family::pseudo_data).collect()
+    }
+}
+
+impl Family {
+    fn pseudo_data(&self) -> Result<PseudoData> {
+        let size = self.mean.len();
+        let square = self.precision.len() == size && self.precision.iter().all(|r| r.len() == size);
+        let sized = square && self.weights.len() == size && (1..=TERMS).contains(&size);
+        require(sized, "the prior's mean, precision and weights must have one size, up to 6")?;
+        let root = DMatrix::from_fn(size, size, |i, j| self.precision[i][j]).cholesky();
+        let root =
+            root.ok_or_else(|| Error::Invalid("the prior's cov is too near singular".into()))?;
+        // Unused terms get a unit precision and no weight.
+        let mut data = PseudoData {
+            gram: std::array::from_fn(|i| std::array::from_fn(|j| f64::from(i == j))),
+            xy: [0.0; TERMS],
+            yy: 0.0,
+            pivots: [1.0; TERMS],
+            weights: [0.0; TERMS],
+        };
+        for (i, row) in self.precision.iter().enumerate() {
+            data.gram[i][..size].copy_from_slice(row);
+            data.xy[i] = dot(row, &self.mean);
+            data.pivots[i] = root.l_dirty()[(i, i)].powi(2);
+            data.weights[i] = self.weights[i];
+        }
+        data.yy = dot(&data.xy, &self.mean);
+        Ok(data)
+    }
+}

@@ -1,0 +1,182 @@
+//! A binary response through its latent normal (Albert and Chib, 1993). The series' Σ y counts
+//! the events at each value.
+
+use rayon::prelude::*;
+
+use super::draws::{Draw, Draws};
+use super::model::{Model, joining};
+use super::predict::{Spot, in_chunks};
+use super::sample::{pick, running_totals};
+use super::series::Series;
+use super::{Polynomial, TERMS, dot};
+use crate::math::lanes::{Isa, LANES};
+use crate::math::special::{normal_cdf, normal_quantile};
+use crate::math::{normal, truncated};
+use crate::random::Stream;
+use crate::{Control, Result, vectorised};
+
+/// The number of points that stand for each normal law of a new run, in a band.
+const PRIOR_POINTS: usize = 64;
+
+/// The series with the latent response in place of the observed one.
+pub(super) struct Latent {
+    pub series: Series,
+}
+
+impl Latent {
+    pub fn new(model: &Model) -> Self {
+        Self { series: model.series.changeable() }
+    }
+
+    /// Σ z² is the same for every partition, so it is left at 0.
+    pub fn redraw(&mut self, model: &Model, draw: Draw, stream: &mut Stream) {
+        for (index, (start, end)) in draw.runs().enumerate() {
+            let beta = draw.coefficients.get(index).unwrap_or(&[0.0; TERMS]);
+            let frame = model.frame(start, end);
+            for value in start..end {
+                let mean = evaluate(beta, frame.variable(model.series.x[value]));
+                let [count, events, _] = model.series.totals[value];
+                let mut sum = count * mean;
+                for row in 0..count as u64 {
+                    let side = if (row as f64) < events { 1.0 } else { -1.0 };
+                    sum += side * truncated::above(-side * mean, stream);
+                }
+                self.series.totals[value] = [count, sum, 0.0];
+            }
+        }
+        self.series.tabulate();
+    }
+
+    pub fn coefficients(
+        &self,
+        model: &Model,
+        ends: &[u32],
+        stream: &mut Stream,
+    ) -> Vec<Polynomial> {
+        let draw = |(start, end)| {
+            let laws = model.laws(&model.run_of(&self.series, start, end));
+            laws[pick(&running_totals(laws.iter().map(|law| law.weight)), stream)].draw(stream)
+        };
+        Draw { ends, coefficients: &[] }.runs().map(draw).collect()
+    }
+}
+
+#[inline(always)]
+pub(super) fn evaluate(polynomial: &Polynomial, at: f64) -> f64 {
+    polynomial.iter().rev().fold(0.0, |value, coefficient| value * at + coefficient)
+}
+
+/// The linear predictor of a draw's run at `x`.
+pub(super) fn predictor(model: &Model, draw: &Draw, run: usize, x: f64) -> f64 {
+    let (start, end) = draw.run(run);
+    dot(&draw.coefficients[run], &model.frame(start, end).row(x))
+}
+
+/// The weight, mean and variance of each normal law of the linear predictor in a new run at `x`.
+pub(super) fn alone(model: &Model, x: f64) -> Vec<(f64, f64, f64)> {
+    let project = |law: &super::law::Law| {
+        let (mean, variance) = law.project(&law.frame.row(x));
+        (law.weight, mean, variance)
+    };
+    model.laws_alone(x).iter().map(project).collect()
+}
+
+/// The probability of the event, and the limits of its credible band, at each `x`.
+pub fn predict(
+    model: &Model,
+    draws: &Draws,
+    x: &[f64],
+    level: f64,
+    control: &Control,
+) -> Result<Vec<[f64; 3]>> {
+    let draws = draws.each();
+    let spots: Vec<_> = x.par_iter().map(|&x| Spot::new(model, x)).collect();
+    in_chunks(&spots, control, |spots| {
+        spots.iter().map(|spot| predict_at(model, &draws, spot, level)).collect()
+    })
+}
+
+fn predict_at(model: &Model, draws: &[Draw], spot: &Spot, level: f64) -> [f64; 3] {
+    let (mut points, mut opening) = (Vec::with_capacity(draws.len() + 8), 0.0);
+    for draw in draws {
+        let right = draw.holding(spot.index);
+        let at_boundary =
+            !spot.is_seen && (right == draw.ends.len() || draw.run(right).0 == spot.index);
+        let left = if at_boundary { right.saturating_sub(1) } else { right };
+        for run in left..draw.ends.len().min(right + 1) {
+            let (start, end) = draw.run(run);
+            let weight = if spot.is_seen { 1.0 } else { joining(end - start) };
+            points.push((predictor(model, draw, run, spot.x), weight));
+        }
+        opening += if at_boundary { model.opening(draw.ends.len()) } else { 0.0 };
+    }
+    let joined: f64 = points.iter().map(|point| point.1).sum();
+    let mut events = vectorised!(|isa| weighted_cdf(isa, &points));
+    if opening > 0.0 {
+        let curve = (events / joined).clamp(1e-12, 1.0 - 1e-12);
+        for (weight, mean, variance) in alone(model, spot.x) {
+            let spread = (1.0 + variance).sqrt();
+            let mean =
+                if model.prior.margin.is_some() { normal_quantile(curve) * spread } else { mean };
+            events += opening * weight * normal_cdf(mean / spread);
+            points.extend((0..PRIOR_POINTS).map(|i| {
+                let z = normal_quantile((i as f64 + 0.5) / PRIOR_POINTS as f64);
+                (mean + z * variance.sqrt(), opening * weight / PRIOR_POINTS as f64)
+            }));
+        }
+    }
+    let total = joined + opening;
+    let [lower, upper] =
+        [1.0 - level, 1.0 + level].map(|p| normal_cdf(select(&mut points, 0.5 * p * total)));
+    [(events / total).clamp(0.0, 1.0), lower, upper]
+}
+
+#[inline(always)]
+fn weighted_cdf(isa: impl Isa, points: &[(f64, f64)]) -> f64 {
+    let mut sum = isa.splat(0.0);
+    for chunk in points.chunks(LANES) {
+        let (mut values, mut weights) = ([0.0; LANES], [0.0; LANES]);
+        for (lane, point) in chunk.iter().enumerate() {
+            (values[lane], weights[lane]) = *point;
+        }
+        sum += normal::cdf(isa.load(values)) * weights;
+    }
+    sum.sum()
+}
+
+/// The least of the weighted values with a weight of `target` at or below it.
+pub(super) fn select(points: &mut [(f64, f64)], target: f64) -> f64 {
+    let (below, middle, above) =
+        points.select_nth_unstable_by(points.len() / 2, |a, b| a.0.total_cmp(&b.0));
+    let weight: f64 = below.iter().map(|point| point.1).sum();
+    if target <= weight && !below.is_empty() {
+        select(below, target)
+    } else if target <= weight + middle.1 || above.is_empty() {
+        middle.0
+    } else {
+        select(above, target - weight - middle.1)
+    }
+}
+
+/// The log probability of all the responses under one draw.
+pub(super) fn ln_likelihood(model: &Model, draw: &Draw) -> f64 {
+    let series = &model.series;
+    vectorised!(|isa| {
+        let mut sum = isa.splat(0.0);
+        for ((start, end), beta) in draw.runs().zip(draw.coefficients) {
+            let frame = model.frame(start, end);
+            for (x, totals) in
+                series.x[start..end].chunks(LANES).zip(series.totals[start..end].chunks(LANES))
+            {
+                let [mut mean, mut events, mut others] = [[0.0; LANES]; 3];
+                for (lane, (&x, totals)) in x.iter().zip(totals).enumerate() {
+                    mean[lane] = evaluate(beta, frame.variable(x));
+                    (events[lane], others[lane]) = (totals[1], totals[0] - totals[1]);
+                }
+                sum += normal::ln_cdf(isa.load(mean)) * events
+                    + normal::ln_cdf(-isa.load(mean)) * others;
+            }
+        }
+        sum.sum()
+    })
+}

@@ -1,0 +1,148 @@
+//! A posterior seen as weighted runs, which is all that most summaries need of it.
+
+use crate::{Control, Result};
+
+/// The runs that share an end, by ascending start.
+#[derive(Clone, Debug, Default)]
+pub struct Ending {
+    pub end: usize,
+    pub starts: Vec<usize>,
+    pub probabilities: Vec<f64>,
+}
+
+/// Weighted runs, grouped by end.
+#[derive(Clone, Debug, Default)]
+pub struct RunList(pub Vec<Ending>);
+
+impl RunList {
+    /// Runs must come grouped by end, and by ascending start within a group.
+    pub(super) fn push(&mut self, start: usize, end: usize, probability: f64) {
+        if self.0.last().is_none_or(|ending| ending.end != end) {
+            self.0.push(Ending { end, ..Ending::default() });
+        }
+        if let Some(ending) = self.0.last_mut() {
+            ending.starts.push(start);
+            ending.probabilities.push(probability);
+        }
+    }
+
+    /// Each run's start, end and probability.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        self.0.iter().flat_map(|ending| {
+            let runs = ending.starts.iter().zip(&ending.probabilities);
+            runs.map(|(&start, &probability)| (start, ending.end, probability))
+        })
+    }
+}
+
+pub struct Overview {
+    /// Each k with its probability.
+    pub n_runs: Vec<(usize, f64)>,
+    /// For each cut, the probability that it is a boundary; 1 at both ends.
+    pub boundaries: Vec<f64>,
+    /// For each cut, the weight of a new value that lands there and opens a run.
+    pub openings: Vec<f64>,
+    /// Every run, or a systematic sample of them where they are too many to hold.
+    pub runs: RunList,
+}
+
+impl Overview {
+    pub(super) fn empty(size: usize) -> Self {
+        let zeros = vec![0.0; size + 1];
+        Self {
+            n_runs: Vec::new(),
+            boundaries: zeros.clone(),
+            openings: zeros,
+            runs: RunList::default(),
+        }
+    }
+}
+
+pub trait Runs: Sync {
+    fn overview(&self) -> &Overview;
+
+    /// Shows, in batches, at least every run that reaches the cuts from `span.0` to `span.1`.
+    fn visit(
+        &self,
+        span: (usize, usize),
+        control: &Control,
+        visitor: &mut dyn FnMut(&[Ending]),
+    ) -> Result<()>;
+
+    /// The cuts that boundaries were limited to, if they were.
+    fn coarse_cuts(&self) -> Option<&[usize]> {
+        None
+    }
+}
+
+/// An overview of draws lists all their runs.
+impl Runs for Overview {
+    fn overview(&self) -> &Overview {
+        self
+    }
+
+    fn visit(
+        &self,
+        _: (usize, usize),
+        control: &Control,
+        visitor: &mut dyn FnMut(&[Ending]),
+    ) -> Result<()> {
+        self.runs.0.chunks(32).try_for_each(|batch| control.check().map(|()| visitor(batch)))
+    }
+}
+
+/// Keeps weights of `floor` or more, and a systematic sample of the rest, each at the floor
+/// (Fearnhead and Clifford, 2003). Nothing in it is random.
+pub(super) struct Thinner {
+    floor: f64,
+    owed: f64,
+}
+
+impl Thinner {
+    pub fn new(floor: f64) -> Self {
+        Self { floor, owed: 0.5 * floor }
+    }
+
+    #[inline]
+    pub fn keep(&mut self, weight: f64) -> Option<f64> {
+        if weight >= self.floor {
+            return (weight > 0.0).then_some(weight);
+        }
+        self.owed += weight;
+        (self.owed >= self.floor).then(|| {
+            self.owed -= self.floor;
+            self.floor
+        })
+    }
+}
+
+/// The probability that two of `values`, which ascend, share a run: a square matrix, by rows.
+pub fn coclustering(runs: &dyn Runs, values: &[usize], control: &Control) -> Result<Vec<f64>> {
+    let (Some(&low), Some(&high)) = (values.first(), values.last()) else { return Ok(Vec::new()) };
+    let size = values.len();
+    let mut matrix = vec![0.0; size * size];
+    runs.visit((low, high), control, &mut |endings| {
+        for ending in endings {
+            let past = values.partition_point(|&value| value < ending.end);
+            for (&start, probability) in ending.starts.iter().zip(&ending.probabilities) {
+                let first = values.partition_point(|&value| value < start);
+                if first < past {
+                    matrix[first * size + past - 1] += probability;
+                }
+            }
+        }
+    })?;
+    // A pair shares every run that starts no later and ends no sooner.
+    let mut covering = vec![0.0; size];
+    for i in 0..size {
+        control.check()?;
+        let mut from_here = 0.0;
+        for j in (i..size).rev() {
+            from_here += matrix[i * size + j];
+            covering[j] += from_here;
+            let probability = if i == j { 1.0 } else { covering[j].min(1.0) };
+            (matrix[i * size + j], matrix[j * size + i]) = (probability, probability);
+        }
+    }
+    Ok(matrix)
+}
