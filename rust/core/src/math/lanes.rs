@@ -38,7 +38,8 @@ macro_rules! vectorised {
         'dispatch: {
             #[cfg(target_arch = "x86_64")]
             if let Some($isa) = pulp::x86::V3::try_new() {
-                break 'dispatch $isa.vectorize(
+                break 'dispatch $crate::math::lanes::with_avx2(
+                    $isa,
                     #[inline(always)]
                     || $body,
                 );
@@ -47,6 +48,15 @@ macro_rules! vectorised {
             break 'dispatch $crate::math::lanes::out_of_line(|| $body);
         }
     };
+}
+
+/// The `FnOnce` bound matters: a closure inferred as `Fn` is called through a shim that is not
+/// inlined, and so is compiled without the instruction set.
+#[doc(hidden)]
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn with_avx2<T>(isa: pulp::x86::V3, kernel: impl FnOnce() -> T) -> T {
+    isa.vectorize(kernel)
 }
 
 /// Keeps the portable copy of a kernel from bloating the entry to the fast one.
