@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-
 from partita import DataError
 from partita.data.columns import Column, require_complete
 

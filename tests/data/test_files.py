@@ -7,11 +7,10 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
-from polars.testing import assert_frame_equal
-
 from partita import DataError
 from partita.data.columns import Column
 from partita.data.table import read_table
+from polars.testing import assert_frame_equal
 
 CLEAN = pl.DataFrame(
     {

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-
 from partita import DataError
 from partita.data.table import read_table
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
 from partita import DataError, datasets
 from partita.data.gaps import gap_table
 

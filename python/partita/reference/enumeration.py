@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from partita.arrays import Floats
 from partita.errors import ModelError
+from partita.models.partition_model import PartitionModel
 from partita.reference.cohesions import log_prior
 from partita.reference.likelihoods import Regression
 from partita.reference.marginals import Conjugate, Integrated
@@ -41,7 +42,7 @@ class Enumeration:
     are integrated numerically over their prior, to about 0.002 if it is not vague.
     """
 
-    def __init__(self, model: object, data: object, new: object = None) -> None:
+    def __init__(self, model: PartitionModel, data: object, new: object = None) -> None:
         self._problem = problem = Problem(model, data, new)
         if problem.n > MOST_SUBJECTS:
             raise ModelError(f"enumeration takes {MOST_SUBJECTS} subjects at most, not {problem.n}")
@@ -65,7 +66,7 @@ class Enumeration:
 
     def _log_joint(self, clusters: list[Cluster]) -> Any:
         """One value for each of the common parameters' points. A new row has no response."""
-        total = log_prior(self._problem.cohesion, [len(cluster) for cluster in clusters])
+        total = log_prior(self._problem.recipe.cohesion, [len(cluster) for cluster in clusters])
         return total + sum(self._log_g(c) + self._log_marginal(self._seen(c)) for c in clusters)
 
     def _seen(self, cluster: Cluster) -> Cluster:
@@ -101,7 +102,7 @@ class Enumeration:
 
     def density(self, y: float) -> float:
         """The new row's density at `y`, or the probability of the level numbered `y`."""
-        return self._predict("density", y) / (y if self._problem.logged else 1)
+        return self._predict("density", y) / (y if self._problem.recipe.timing else 1)
 
     def survival(self, y: float) -> float:
         """The probability that the new row's continuous response exceeds `y`."""
@@ -110,7 +111,7 @@ class Enumeration:
     def _predict(self, what: str, y: float) -> float:
         if self._places is None or self._problem.new is None:
             raise ModelError("give `new` to predict")
-        value = np.log(y) if self._problem.logged else y
+        value = np.log(y) if self._problem.recipe.timing else y
         new = dataclasses.replace(self._problem.new, y=np.array([value], np.float64))
         terms = (w @ self._marginals.predictive(c, new, what) for c, w in self._places.items())
         return float(sum(terms))

@@ -15,10 +15,9 @@ from partita.data.columns import Column, require_complete
 from partita.data.gaps import censoring_flags, gap_table, subject_index
 from partita.data.table import read_table
 from partita.errors import ModelError
-from partita.models.cohesions import DP, NGG
 from partita.models.likelihoods import Ordinal, Probit
+from partita.models.partition_model import PartitionModel
 from partita.models.priors import as_matrix, as_vector
-from partita.models.similarities import Auxiliary, NoSimilarity
 
 
 @dataclass(frozen=True)
@@ -43,52 +42,32 @@ class Problem:
     Priors and tuning values must be given: the reference does not guess them from the data.
     """
 
-    def __init__(self, model: Any, data: object, new: object = None) -> None:
-        def field(name: str) -> Any:
-            return getattr(model, name, None)
-
-        self.model, self.likelihood = model, model.likelihood
-        self.cohesion = DP(model.alpha) if field("alpha") else field("cohesion") or NGG()
-        self.logged = not hasattr(model, "response")
-        covariates = field("covariates")
-        predictors = field("predictors")
-        self.similarity: Any
-        if hasattr(model, "covariate_prior"):
-            self.similarity = Auxiliary(explicit(model.covariate_prior, "covariate_prior"))
-            covariates = predictors if covariates is None else covariates
-        else:
-            self.similarity = field("similarity") if covariates else NoSimilarity()
-        if predictors is None and not self.logged:
-            predictors = covariates
-        roles = [
-            list(r or ()) for r in (covariates, predictors, field("shared"), field("by_occasion"))
-        ]
-        inputs = [name for role in roles for name in role]
-        others = map(field, ("response", "subject", "censored", "gap", "time", "end"))
-        frame = read_table(data, [*inputs, *filter(None, others)])
+    def __init__(self, model: PartitionModel, data: object, new: object = None) -> None:
+        self.recipe = recipe = model.recipe()
+        frame = read_table(data, recipe.columns)
+        inputs = [*recipe.covariates, *recipe.predictors, *recipe.shared, *recipe.by_occasion]
         self._columns = {name: Column.learn(frame[name]) for name in inputs}
-        self._roles, self._occasions, self.n_levels = roles, 1, 0
+        self._occasions, self.n_levels = 1, 0
 
-        if self.logged:
-            names = ("subject", "gap", "censored", "time", "end")
-            gaps = gap_table(frame, **{name: field(name) for name in names})
+        if recipe.timing and recipe.subject:
+            gaps = gap_table(frame, subject=recipe.subject, **recipe.timing)
             subject, first, self._occasions = gaps.subject, gaps.first_rows, gaps.occasion.max() + 1
             self.rows = self._rows(
                 frame[gaps.rows], np.log(gaps.gaps), gaps.censored, gaps.occasion
             )
         else:
             n = frame.height
-            subject = subject_index(frame[model.subject]) if field("subject") else np.arange(n)
+            subject = subject_index(frame[recipe.subject]) if recipe.subject else np.arange(n)
             first = np.unique(subject, return_index=True)[1]
             censored = np.zeros(n, np.bool_)
-            if field("censored"):
-                censored = censoring_flags(frame[model.censored])
-            y = self._response(frame[model.response])
+            if recipe.censored:
+                censored = censoring_flags(frame[recipe.censored])
+            y = self._response(frame[recipe.response])
             self.rows = self._rows(frame, y, censored, np.zeros(n, np.int64))
         self.n, self.subject = len(first), subject
         self.rows_of = [np.flatnonzero(subject == i) for i in range(self.n)]
 
-        self.covariates = [self._columns[name] for name in roles[0]]
+        self.covariates = [self._columns[name] for name in recipe.covariates]
         self.x = self._covariates(frame[first])
         """(subjects, covariates): numbers or level codes. The new row, if any, comes last."""
         self.new = None
@@ -100,9 +79,9 @@ class Problem:
     def _response(self, series: pl.Series) -> Floats:
         require_complete(series, "response")
         column = Column.learn(series)
-        if not isinstance(self.likelihood, Probit | Ordinal):
+        if not isinstance(self.recipe.likelihood, Probit | Ordinal):
             return column.numbers(series)
-        levels = getattr(self.likelihood, "levels", None) or column.order or column.levels
+        levels = getattr(self.recipe.likelihood, "levels", None) or column.order or column.levels
         levels = list(levels or series.unique().sort())
         self.n_levels = len(levels)
         return np.array([levels.index(value) for value in series], np.float64)
@@ -124,7 +103,8 @@ class Problem:
         return np.hstack(parts)
 
     def _rows(self, frame: pl.DataFrame, y: Floats, censored: Flags, occasion: Integers) -> Rows:
-        own, shared, varying = (self._predictors(frame, names) for names in self._roles[1:])
+        roles = self.recipe.predictors, self.recipe.shared, self.recipe.by_occasion
+        own, shared, varying = (self._predictors(frame, names) for names in roles)
         self.n_shared = shared.shape[1]
         blocks = [varying * (occasion == t)[:, None] for t in range(self._occasions)]
         design = np.column_stack([np.ones(frame.height), own])

@@ -26,8 +26,8 @@ LogSimilarity: TypeAlias = Callable[[list[int]], float]
 
 def log_similarity(problem: Problem) -> LogSimilarity:
     """The function from a cluster's members, at least one, to log g."""
-    spec = problem.similarity
-    if isinstance(spec, NoSimilarity):
+    spec = problem.recipe.similarity
+    if isinstance(spec, NoSimilarity) or not problem.covariates:
         return lambda _: 0.0
     x = _Covariates(problem)
     if isinstance(spec, Compactness):
@@ -58,7 +58,7 @@ class _Covariates:
             for column, codes in zip(columns, problem.x.T, strict=True)
             if column.levels
         ]
-        power = getattr(problem.similarity, "power", None)
+        power = getattr(problem.recipe.similarity, "power", None)
         if isinstance(power, tuple):
             powers = np.array([dict(power).get(column.name, 1.0) for column in columns])
         else:
@@ -96,8 +96,9 @@ def _compactness(spec: Any, x: _Covariates) -> LogSimilarity:
 
 
 def _whitened(x: _Covariates) -> Floats:
-    training = x.z[: x.n]
-    covariance = np.atleast_2d(np.cov(training[~np.isnan(training).any(axis=1)].T))
+    """Each covariance comes from the training rows that have both its columns."""
+    training, present = np.nan_to_num(x.z[: x.n]), np.isfinite(x.z[: x.n]).astype(np.float64)
+    covariance = training.T @ training / (present.T @ present - 1)
     z: Floats = x.z.copy()
     for row in z:
         seen = ~np.isnan(row)
