@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from partita.arrays import Floats
 from partita.data.columns import Column
 from partita.errors import ModelError
+from partita.models.gap_times import GapTimes
 from partita.models.spec import choice
 from partita.plot.canvas import MOST_LINES, PLAIN, labelled, legend
 from partita.plot.grouping import dots, is_continuous, plottable, spread
@@ -44,7 +45,8 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
     predicted = fit.predict(pl.DataFrame(grid).with_columns(**held), level)
 
     binary = roles.levels is not None and len(roles.levels) == 2
-    name = f"P({roles.response} = {roles.levels[1]})" if roles.levels and binary else roles.response
+    name = _response_label(fit)
+    name = f"P({name} = {roles.levels[1]})" if roles.levels and binary else name
     ax = labelled(ax, x, name)
     along = plottable(grid)
     if roles.levels and not binary:
@@ -52,13 +54,13 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
         legend(ax, ax.plot(along, shares.to_numpy()), [str(level) for level in roles.levels])
         ax.set_ylabel(f"probability of each level of {name}", **PLAIN)
     else:
-        shown = data[spread(data.height, _MOST_DOTS)]
-        response = shown[roles.response].to_list()
-        if roles.levels:
-            response = [float(str(value) == roles.levels[1]) for value in response]
-        ax.scatter(plottable(shown[x]), response, color="0.45", **dots(shown.height))
-        entries: dict[str, Artist] = {"mean": ax.plot(along, predicted["mean"], color="C0")[0]}
-        bands = [("mean_", "the mean", 0.4), ("", "a new response", 0.15)][: 1 if binary else 2]
+        if not _has_gaps(fit):
+            _scatter_data(fit, x, ax)
+        centre = "median" if _has_gaps(fit) else "mean"
+        entries: dict[str, Artist] = {centre: ax.plot(along, predicted["mean"], color="C0")[0]}
+        bands = [("mean_", f"the {centre}", 0.4), ("", "a new response", 0.15)][
+            : 1 if binary else 2
+        ]
         for prefix, what, alpha in bands:
             lower, upper = (predicted[prefix + end].to_numpy() for end in ("lower", "upper"))
             band = ax.fill_between(along, lower, upper, color="C0", alpha=alpha, linewidth=0)
@@ -68,6 +70,15 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
     if held:
         ax.set_title("other columns held at typical values", fontsize="small")
     return ax
+
+
+def _scatter_data(fit: Fit, x: str, ax: Axes) -> None:
+    data, roles = fit.posterior.data, fit.posterior.roles
+    shown = data[spread(data.height, _MOST_DOTS)]
+    response = shown[roles.response].to_list()
+    if roles.levels:
+        response = [float(str(value) == roles.levels[1]) for value in response]
+    ax.scatter(plottable(shown[x]), response, color="0.45", **dots(shown.height))
 
 
 def _typical(column: pl.Series) -> pl.Expr:
@@ -95,14 +106,10 @@ def density(fit: Fit, new: object, grid: ArrayLike | None, ax: Axes | None) -> A
         raise ModelError(
             f"{roles.response!r} has levels and so no density: see predict() or plot.curve()"
         )
-    if grid is None:
-        reach = fit.predict(new, level=0.99)
-        grid = np.linspace(
-            reach["lower"].to_numpy().min(), reach["upper"].to_numpy().max(), _POINTS
-        )
-    points = arguments.grid(grid)
+    level, start = (0.9, 0) if _has_gaps(fit) else (0.99, None)  # Gaps have a long tail.
+    points = _span(fit.predict(new, level), start) if grid is None else arguments.grid(grid)
     values = fit.density(new, points)
-    ax = labelled(ax, roles.response, "predictive density")
+    ax = labelled(ax, _response_label(fit), "predictive density")
     return _lines(ax, points, values, [f"row {row}" for row in range(len(values))])
 
 
@@ -114,29 +121,43 @@ def survival(
     grid: ArrayLike | None,
     ax: Axes | None,
 ) -> Axes:
-    roles = fit.posterior.roles
-    if roles.subject is None:
+    subject = fit.posterior.roles.subject
+    if not _has_gaps(fit) or subject is None:
         raise ModelError("plot.survival() needs a fit of GapTimes")
-    if grid is None:
-        gaps = fit.posterior.data[roles.response].to_numpy()
-        grid = np.linspace(0, 1.5 * np.quantile(gaps, 0.95), _POINTS)
-    points = arguments.grid(grid)
-    if subjects is not None:
-        values = fit.next_gap_survival(points, subjects, waited, new)
-        names = [f"{roles.subject} {subject}" for subject in arguments.identifiers(subjects) or []]
-    elif new is not None:
-        values = fit.survival(new, points, 0.0 if waited is None else waited)
-        names = [f"row {row}" for row in range(len(values))]
+    if (known := arguments.identifiers(subjects)) is not None:
+        points = _span(fit.next_gap(known, waited, 0.9, new), 0) if grid is None else grid
+        values = fit.next_gap_survival(points, known, waited, new)
+        names = [f"{subject} {who}" for who in known]
     else:
-        firmest = fit.membership().argmax(axis=0)[:MOST_LINES]
-        rows = fit.posterior.data.unique(roles.subject, keep="first", maintain_order=True)[firmest]
+        rows = _firmest_members(fit, subject) if new is None else new
+        points = _span(fit.predict(rows), 0) if grid is None else grid
         values = fit.survival(rows, points, 0.0 if waited is None else waited)
-        names = [
-            f"like {roles.subject} {who} (cluster {j})" for j, who in enumerate(rows[roles.subject])
-        ]
+        kind = "like a member of cluster" if new is None else "row"
+        names = [f"{kind} {row}" for row in range(len(values))]
     ax = labelled(ax, "time since the last event", "probability of no new event yet")
     ax.set_ylim(0, 1.02)
-    return _lines(ax, points, values, names)
+    return _lines(ax, arguments.grid(points), values, names)
+
+
+def _firmest_members(fit: Fit, subject: str) -> pl.DataFrame:
+    """A row of the subject that is surest to be in each cluster."""
+    chosen = fit.subjects().select(subject)[fit.membership().argmax(axis=0)[:MOST_LINES]]
+    rows = fit.posterior.data.unique(subject, keep="first")
+    return chosen.join(rows, on=subject, maintain_order="left")
+
+
+def _span(predicted: pl.DataFrame, start: float | None) -> Floats:
+    """A grid over all the predictive intervals."""
+    low = predicted["lower"].to_numpy().min() if start is None else start
+    return np.linspace(low, predicted["upper"].to_numpy().max(), _POINTS)
+
+
+def _has_gaps(fit: Fit) -> bool:
+    return isinstance(fit.model, GapTimes)
+
+
+def _response_label(fit: Fit) -> str:
+    return "time between events" if _has_gaps(fit) else fit.posterior.roles.response
 
 
 def _lines(ax: Axes, grid: Floats, values: Floats, names: Sequence[str]) -> Axes:

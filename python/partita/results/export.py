@@ -36,7 +36,7 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
             f"the pointwise log likelihood of {n:,} subjects",
             "pass log_likelihood=False, and use fit.loo(), which works in chunks",
         )
-        groups["log_likelihood"] = {"response": posterior.log_likelihood(0, n)}
+        groups["log_likelihood"] = {"response": _untied(posterior.log_likelihood(0, n))}
         dims["response"] = ["subject"]
         if roles.subject is None:
             groups["observed_data"] = {"response": posterior.data[roles.response].to_numpy()}
@@ -45,3 +45,13 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
     tree = arviz.from_dict(groups, coords=coords, dims=dims, sample_dims=["chain", "draw"])
     tree.attrs.update(inference_library="partita", inference_library_version=__version__)
     return tree
+
+
+def _untied(values: Floats) -> Floats:
+    """Moves each draw's values by up to 1e-9, in place.
+
+    A posterior on few partitions repeats its values, and ArviZ's LOO fails on a tail of ties.
+    """
+    chains, draws, _ = values.shape
+    values -= np.linspace(0, 1e-9, chains * draws).reshape(chains, draws, 1)
+    return values

@@ -17,7 +17,7 @@ from partita.models.spec import Spec, choice, integer, number
 from partita.results import arguments, clusters, convergence, loo
 from partita.results.limits import require_memory
 from partita.results.partitions import CredibleBall, by_size
-from partita.results.posterior import Posterior
+from partita.results.posterior import Posterior, Saved
 
 if TYPE_CHECKING:
     from partita.plot import Plots
@@ -279,7 +279,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
 
 def _unpickle(kind: type[Posterior], *parts: Any) -> Fit:
-    *saved, threads = parts
-    posterior = kind.from_saved(*saved)
+    model, data, schedule, saved, threads = parts
+    # Dask delivers arrays at any address, and Rust borrows only aligned ones.
+    arrays = {name: np.require(array, requirements="CA") for name, array in saved.arrays.items()}
+    posterior = kind.from_saved(model, data, schedule, Saved(saved.values, arrays))
     posterior.threads = threads
     return Fit(posterior)

@@ -48,8 +48,8 @@ macro_rules! with_draws {
 fn row_major<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(
     array: &'a numpy::PyReadonlyArray<'_, T, D>,
 ) -> PyResult<&'a [T]> {
-    let problem = || to_python(Error::Invalid("the array must be C-contiguous".into()));
-    array.as_array().to_slice().ok_or_else(problem)
+    let problem = || to_python(Error::Invalid("the array must be aligned and row-major".into()));
+    array.as_slice().ok().filter(|_| array.is_c_contiguous()).ok_or_else(problem)
 }
 
 fn loss_named(name: &str) -> PyResult<Loss> {

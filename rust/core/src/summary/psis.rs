@@ -10,6 +10,8 @@ use crate::{Control, Result, vectorised};
 /// Subjects gathered together: one cache line of each draw.
 const BLOCK: usize = 8;
 const SHORTEST_TAIL: usize = 5;
+/// Log likelihoods this close are ties.
+const ROUNDING: f64 = 1e-9;
 
 /// One subject's estimates of its log predictive density when left out.
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +85,7 @@ fn pointwise(isa: impl Isa, values: &mut [f64]) -> Pointwise {
     let cutoff = *values.select_nth_unstable_by(length, f64::total_cmp).1;
     values[..length].sort_unstable_by(|a, b| b.total_cmp(a));
     // A posterior on few partitions repeats its values, and those at the cutoff are no tail.
-    let tied = values[..length].partition_point(|value| cutoff - value < 1e-9);
+    let tied = values[..length].partition_point(|value| cutoff - value < ROUNDING);
     let tail = &values[tied..length];
     let total = lane_sum!(isa, values, |x| (low - x).exp());
     let squares = lane_sum!(isa, values, |x| ((low - x) * 2.0).exp());
@@ -103,6 +105,10 @@ fn pointwise(isa: impl Isa, values: &mut [f64]) -> Pointwise {
     let (shape, scale) = fit_pareto(isa, &excesses);
     if !(shape.is_finite() && scale > 0.0) {
         return Pointwise { pareto_k: f64::INFINITY, ..result };
+    }
+    // Smoothing a tail of a few repeated values would only bias it.
+    if 2 * tail.chunk_by(|a, b| a - b < ROUNDING).count() < tail.len() {
+        return Pointwise { pareto_k: shape, ..result };
     }
     let (mut weights, mut weighted) = (total, draws - tail.len() as f64);
     for (place, excess) in excesses.iter().enumerate() {
