@@ -4,7 +4,7 @@ from partita import datasets
 from partita._core import __version__
 from partita.curves.model import RestrictedDPM
 from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelError
-from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor
+from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor, Uniform
 from partita.models.gap_times import GapTimes
 from partita.models.likelihoods import Gaussian, Ordinal, Probit, SkewNormal
 from partita.models.mixtures import DPM, JointDPM
@@ -18,9 +18,11 @@ from partita.models.similarities import (
     NoSimilarity,
     Variance,
 )
+from partita.prior import cohesion_for, prior_n_clusters, prior_partitions
 from partita.results.fit import Fit, load
 from partita.results.loo import Loo, compare
 from partita.results.partitions import CredibleBall
+from partita.tuning import Tuning, tune
 
 __all__ = [
     "DP",
@@ -53,9 +55,15 @@ __all__ = [
     "Probit",
     "RestrictedDPM",
     "SkewNormal",
+    "Tuning",
+    "Uniform",
     "Variance",
     "__version__",
+    "cohesion_for",
     "compare",
     "datasets",
     "load",
+    "prior_n_clusters",
+    "prior_partitions",
+    "tune",
 ]

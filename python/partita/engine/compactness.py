@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,7 @@ def _calibrated(similarity: Compactness, points: Floats, flags: Floats) -> float
         return float((slope * typical / alpha) ** (1 / alpha) / typical)
     if similarity.decay == "poly":
         return float(slope / alpha)  # Its slope fades with size whatever λ is, so this is at 0.
-    t = np.geomspace(1 / np.e, 1e9, 2000)
+    t = np.geomspace(1 / math.e, 1e9, 2000)
     steepness = np.log(t) + 1 if similarity.decay == "tlogt" else np.log1p(t) + t / (1 + t)
     return float(np.interp(slope * typical, t * steepness, t) / typical)
 

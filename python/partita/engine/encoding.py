@@ -67,19 +67,10 @@ class Encoding:
         table[:, own + 1] = 0
         return table[:, : own + 2].copy(), shared
 
-    def covariates(self, frame: pl.DataFrame) -> list[Floats]:
-        tables: dict[Features, Floats] = {}
-        for term in self.terms:
-            if term not in tables:
-                tables[term] = term.read(frame)
-                if term.covariance:
-                    term.whiten(tables[term])
-        return [tables[term] for term in self.terms]
-
     def new_subjects(self, frame: pl.DataFrame, occasion: Integers | int = 0) -> Subjects:
         """Each row as a subject of its own, with no response."""
         rows, shared = self.regression(frame, occasion)
-        return Subjects(rows, self.covariates(frame), shared)
+        return Subjects(rows, read_terms(self.terms, frame), shared)
 
     def to_plain(self) -> dict[str, Any]:
         groups = {name: getattr(self, name).to_plain() for name in _GROUPS}
@@ -94,6 +85,15 @@ class Encoding:
             terms=tuple(map(Features.from_plain, plain["terms"])),
             **{name: Features.from_plain(plain[name]) for name in _GROUPS},
         )
+
+
+def read_terms(terms: tuple[Features, ...], frame: pl.DataFrame) -> list[Floats]:
+    """`Subjects.covariates`. Terms that read the same features share one table."""
+    tables = {term: term.read(frame) for term in dict.fromkeys(terms)}
+    for term, table in tables.items():
+        if term.covariance:
+            term.whiten(table)
+    return [tables[term] for term in terms]
 
 
 _GROUPS = ("predictors", "shared", "by_occasion", "fill")

@@ -143,7 +143,7 @@ class Features:
         values = values[:, : len(covariance)]
         for rows, seen in _patterns(np.isnan(values), complete=True):
             spectrum, axes = np.linalg.eigh(covariance[np.ix_(seen, seen)])
-            cells = np.ix_(rows, seen)
+            cells = rows[:, None], np.flatnonzero(seen)
             values[cells] = _product(values[cells], (axes / np.sqrt(spectrum)) @ axes.T)
 
     def to_plain(self) -> dict[str, Any]:

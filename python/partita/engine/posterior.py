@@ -55,9 +55,6 @@ class PartitionPosterior(Posterior):
             recipe.response, recipe.covariates, recipe.predictors, recipe.subject, shown
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "predictor"}
-
     @classmethod
     def sample(
         cls, model: PartitionModel, data: object, schedule: Schedule, workers: Workers, moves: Moves

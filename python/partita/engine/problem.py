@@ -11,7 +11,7 @@ import polars as pl
 
 from partita.data.columns import Column
 from partita.engine.compactness import compactness_terms
-from partita.engine.encoding import Encoding, Subjects
+from partita.engine.encoding import Encoding, Subjects, read_terms
 from partita.engine.features import Feature, Features, regressors
 from partita.engine.layout import Layout, lay_out
 from partita.engine.recipe import Recipe
@@ -20,7 +20,7 @@ from partita.engine.relevance import default_powers
 from partita.engine.response import Response
 from partita.engine.similarity_terms import Covariates, Term, auxiliary_terms, spread_terms
 from partita.errors import DataError, ModelError
-from partita.models.cohesions import DP, NGG, Cohesion, PitmanYor
+from partita.models.cohesions import DP, NGG, Cohesion, PitmanYor, Uniform
 from partita.models.similarities import Auxiliary, Compactness, Gower, Variance
 from partita.models.spec import choice, to_plain
 
@@ -54,7 +54,9 @@ class Problem:
         )
         terms, powers = similarity_terms(recipe, covariates, subjects)
         encoding = dataclasses.replace(encoding, terms=tuple(features for _, features in terms))
-        subjects = dataclasses.replace(subjects, covariates=encoding.covariates(layout.subjects))
+        subjects = dataclasses.replace(
+            subjects, covariates=read_terms(encoding.terms, layout.subjects)
+        )
         settings = {
             "cohesion": cohesion_settings(recipe.cohesion),
             "similarity": [settings for settings, _ in terms],
@@ -73,18 +75,18 @@ class Problem:
     def from_plain(cls, recipe: Recipe, frame: pl.DataFrame, plain: dict[str, Any]) -> Problem:
         layout, encoding = lay_out(recipe, frame), Encoding.from_plain(plain["encoding"])
         subjects = dataclasses.replace(
-            _observations(encoding, layout), covariates=encoding.covariates(layout.subjects)
+            _observations(encoding, layout), covariates=read_terms(encoding.terms, layout.subjects)
         )
         return cls(recipe, layout, encoding, subjects, plain["settings"], plain["powers"])
 
 
-def cohesion_settings(cohesion: Cohesion) -> dict[str, Any]:
+def cohesion_settings(cohesion: Cohesion) -> object:
     plain = to_plain(cohesion)
     if isinstance(cohesion, NGG):
         return {"ngg": {"mass": plain["kappa"], "discount": plain["sigma"]}}
     if isinstance(cohesion, DP | PitmanYor):
         return {"pitman_yor": {"mass": plain["alpha"], "discount": plain.get("discount", 0.0)}}
-    return {"finite": plain}
+    return "uniform" if isinstance(cohesion, Uniform) else {"finite": plain}
 
 
 def similarity_terms(
@@ -101,7 +103,7 @@ def similarity_terms(
     if isinstance(power, tuple):
         powers |= {choice("each key of power", name, names): value for name, value in power}
     elif power is None and getattr(similarity, "prior", None) is None and subjects is not None:
-        powers = default_powers(covariates, subjects)
+        powers = default_powers(covariates, subjects, has_variance=not recipe.has_levels)
     if isinstance(similarity, Auxiliary):
         return auxiliary_terms(similarity, covariates, powers), powers
     return spread_terms(similarity, covariates, powers), powers

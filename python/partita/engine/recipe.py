@@ -66,3 +66,7 @@ class Recipe:
     @property
     def is_ordinal(self) -> bool:
         return isinstance(self.likelihood, Ordinal)
+
+    @property
+    def has_levels(self) -> bool:
+        return isinstance(self.likelihood, Probit | Ordinal)

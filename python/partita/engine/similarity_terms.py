@@ -64,6 +64,13 @@ def spread_terms(
     similarity: Variance | Gower, covariates: Covariates, powers: dict[str, float]
 ) -> list[Term]:
     is_gower = isinstance(similarity, Gower)
+    rules = ("variance", "entropy")
+    if isinstance(similarity, Gower):
+        rules = (
+            ("mean_difference", "mean_mismatch")
+            if similarity.average
+            else ("differences", "mismatches")
+        )
     weight = similarity.alpha / len(powers) if is_gower else similarity.alpha
     powers = {name: weight * power for name, power in powers.items()}
     features = [f for f in covariates.continuous.features if powers[f.name] and not f.constant]
@@ -75,11 +82,11 @@ def spread_terms(
             for f, r in zip(features, ranges, strict=True)
         ]
     spread = {
-        "rule": "differences" if is_gower else "variance",
+        "rule": rules[0],
         "powers": [powers[f.name] for f in features],
     }
     terms: list[Term] = [({"spread": spread}, Features(tuple(features)))] if features else []
-    return terms + _categories("mismatches" if is_gower else "entropy", covariates, powers)
+    return terms + _categories(rules[1], covariates, powers)
 
 
 def _categories(rule: object, covariates: Covariates, powers: dict[str, float]) -> list[Term]:

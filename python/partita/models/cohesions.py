@@ -9,7 +9,7 @@ from partita.models.spec import Spec, integer, number
 
 
 class Cohesion(Spec):
-    """The base of `NGG`, `DP`, `PitmanYor` and `FiniteMixture`."""
+    """The base of `NGG`, `DP`, `PitmanYor`, `FiniteMixture` and `Uniform`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,11 @@ class FiniteMixture(Cohesion):
         self._set(gamma=number("gamma", self.gamma, above=0))
         if self.components is not None:
             self._set(components=integer("components", self.components, least=1, most=10**6))
+
+
+@dataclass(frozen=True)
+class Uniform(Cohesion):
+    """Every partition is equally likely. That expects about n / log n clusters, so is slow."""
 
 
 def mass(argument: str, value: float | Gamma, floor: float = 0.0) -> float | Gamma:

@@ -40,7 +40,7 @@ class GapTimes(PartitionModel):
     shared_prior: Normal | None = None
     occasion_prior: NormalInverseGamma | None = None
 
-    _posterior = GapPosterior
+    posterior_type = GapPosterior
 
     def __post_init__(self) -> None:
         self._check_columns(

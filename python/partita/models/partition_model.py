@@ -17,7 +17,7 @@ from partita.results.fit import Fit, finish
 class PartitionModel(Spec, ABC):
     """The base of `PPMx`, `DPM`, `JointDPM` and `GapTimes`."""
 
-    _posterior: ClassVar[type[PartitionPosterior]] = PartitionPosterior
+    posterior_type: ClassVar[type[PartitionPosterior]] = PartitionPosterior
 
     @abstractmethod
     def recipe(self) -> Recipe:
@@ -47,7 +47,7 @@ class PartitionModel(Spec, ABC):
         schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
         workers = Workers(threads, progress, executor)
         part("moves", moves, Moves)
-        return finish(self._posterior.sample(self, data, schedule, workers, moves or Moves()))
+        return finish(self.posterior_type.sample(self, data, schedule, workers, moves or Moves()))
 
     def _check_columns(self, *, single: tuple[str, ...], lists: tuple[str, ...]) -> None:
         """Checks the arguments that name columns. The first of `single` must be given."""

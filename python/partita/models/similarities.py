@@ -68,13 +68,16 @@ class Gower(Similarity):
     """exp(-alpha Σ over pairs of the Gower dissimilarity). A sweep can cost O(n²).
 
     The dissimilarity is the mean over covariates of |difference| / range, or of a mismatch.
+    `average` takes the mean over pairs in place of their sum.
     """
 
     alpha: float = 1.0
     power: Power = 1.0
+    average: bool = False
 
     def __post_init__(self) -> None:
         self._set(alpha=number("alpha", self.alpha, above=0), power=_power(self.power))
+        _switch("average", self.average)
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,18 @@ class Compactness(Similarity):
     def __post_init__(self) -> None:
         choice("decay", self.decay, ["exp", "tlogt", "tlog1p", "poly"])
         choice("distance", self.distance, ["euclidean", "mahalanobis"])
-        if not isinstance(self.squared, bool):
-            raise ModelError(f"squared must be True or False, not {self.squared!r}")
+        _switch("squared", self.squared)
         self._set(
             lam=None if self.lam is None else number("lam", self.lam, above=0),
             alpha=number("alpha", self.alpha, above=0),
             binary_weight=number("binary_weight", self.binary_weight, least=0),
             power=number("power", self.power, least=0),
         )
+
+
+def _switch(argument: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise ModelError(f"{argument} must be True or False, not {value!r}")
 
 
 def _power(value: Power) -> Power:

@@ -16,7 +16,7 @@ impl Pulls {
         self.0.clear();
         self.0.resize(partition.blocks(), [0.0; LANES]);
         for (slot, ids) in partition.occupied() {
-            self.set(slot, ids.len() as f64 - cohesion.discount());
+            self.set(slot, cohesion.pull(ids.len()));
         }
         self.set(partition.open(), cohesion.opening(partition.clusters(), subjects));
     }

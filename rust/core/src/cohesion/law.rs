@@ -16,7 +16,7 @@ impl Cohesion {
         let mut most = limit.min(64);
         loop {
             let (mut ln_stirling, mut ln_openings, mut ln_law) = (0.0, 0.0, Vec::new());
-            for (k, ratio) in (1..).zip(stirling_ratios(subjects, most, self.discount, control)?) {
+            for (k, ratio) in (1..).zip(stirling_ratios(subjects, most, self, control)?) {
                 control.check()?;
                 if k > 1 {
                     ln_stirling += ratio.ln();
@@ -70,14 +70,15 @@ impl Cohesion {
 fn stirling_ratios(
     subjects: usize,
     most: usize,
-    discount: f64,
+    cohesion: &Cohesion,
     control: &Control,
 ) -> Result<Vec<f64>> {
     let mut ratios = vec![0.0; most];
     ratios[0] = f64::INFINITY;
     for n in 1..subjects {
         control.check()?;
-        let growth = |k: usize| n as f64 - k as f64 * discount;
+        // The pulls of k clusters with n subjects between them, whatever their sizes.
+        let growth = |k: usize| cohesion.pull(n + 1 - k) + (k - 1) as f64 * cohesion.pull(1);
         for k in (2..=most.min(n + 1)).rev() {
             ratios[k - 1] =
                 (1.0 + growth(k) * ratios[k - 1]) / (ratios[k - 2].recip() + growth(k - 1));

@@ -1,5 +1,5 @@
-//! Cohesions. Each has the two-weight form: a subject joins a cluster of size m with weight
-//! m − discount, and opens a new one with a weight that depends on the number of clusters.
+//! Cohesions. Each has the two-weight form: a subject joins a cluster with a weight that depends
+//! on its size, and opens a new one with a weight that depends on the number of clusters.
 
 mod finite;
 mod law;
@@ -30,6 +30,8 @@ pub enum Process {
         discount: Parameter,
     },
     Finite(FiniteMixture),
+    /// Every partition is equally likely, so every weight is 1.
+    Uniform,
 }
 
 /// A process with the current values of its parameters.
@@ -62,6 +64,7 @@ impl Cohesion {
                 (mass.start(), discount.start())
             }
             Process::Finite(mixture) => (0.0, -mixture.gamma),
+            Process::Uniform => (0.0, 0.0),
         };
         Self { process: process.clone(), ln_u: 0.0, mass, discount }
     }
@@ -75,9 +78,14 @@ impl Cohesion {
         (self.ln_u, self.mass, self.discount) = (values[0], values[1], values[2]);
     }
 
+    /// The weight of joining a cluster of this size.
     #[inline]
-    pub fn discount(&self) -> f64 {
-        self.discount
+    pub fn pull(&self, size: usize) -> f64 {
+        if matches!(self.process, Process::Uniform) {
+            1.0
+        } else {
+            f64::from(size as u32) - self.discount
+        }
     }
 
     pub fn most_clusters(&self) -> usize {
@@ -91,6 +99,7 @@ impl Cohesion {
     pub fn opening(&mut self, others: usize, subjects: usize) -> f64 {
         match &mut self.process {
             _ if others == 0 => 1.0,
+            Process::Uniform => 1.0,
             Process::Ngg { .. } => self.mass * (self.discount * softplus(self.ln_u)).exp(),
             Process::PitmanYor { .. } => self.mass + others as f64 * self.discount,
             Process::Finite(mixture) => {
@@ -102,6 +111,9 @@ impl Cohesion {
 
     /// ln of the prior odds of two clusters of these sizes to their union, beside `others` clusters.
     pub fn ln_split_odds(&mut self, sizes: [usize; 2], others: usize, subjects: usize) -> f64 {
+        if matches!(self.process, Process::Uniform) {
+            return 0.0;
+        }
         let term = |size| ln_size_term(size, self.discount);
         let sizes = term(sizes[0]) + term(sizes[1]) - term(sizes[0] + sizes[1]);
         sizes + self.opening(others + 1, subjects).ln()
@@ -110,6 +122,7 @@ impl Cohesion {
     /// ln of the factor that all of a new subject's weights share, in the model with one more.
     pub fn ln_extension(&mut self, clusters: usize, subjects: usize) -> f64 {
         match &mut self.process {
+            Process::Uniform => 0.0,
             Process::Ngg { .. } => -softplus(-self.ln_u),
             Process::PitmanYor { .. } => -(self.mass + subjects as f64).ln(),
             Process::Finite(mixture) => {
@@ -154,7 +167,7 @@ impl Cohesion {
                     openings(self.mass, discount) + sizes(discount)
                 });
             }
-            Process::Finite(_) => {}
+            Process::Finite(_) | Process::Uniform => {}
         }
     }
 }

@@ -30,6 +30,8 @@ pub struct Conjugate {
     base: Base,
     prior_ln_det: f64,
     empty: Vec<f64>,
+    /// [`LEAST_RATIO`], or more under a vague prior, whose large entries leave larger errors.
+    least_ratio: f64,
     step: Arc<Tabulated>,
 }
 
@@ -49,8 +51,10 @@ impl Conjugate {
     fn with_steps(base: Base, step: Arc<Tabulated>) -> Self {
         let factor = matrix::factor(base.precision.clone());
         let mut empty = vec![0.0, step.at(0.0), step.at(0.0), base.scale, base.scale, 0.0];
-        empty.extend(base.mean.iter().copied().chain(matrix::pack(&factor.inverse())));
-        Self { prior_ln_det: factor.ln_determinant(), base, empty, step }
+        empty.extend(base.mean.iter().copied().chain(matrix::packed_inverse(&factor)));
+        let vagueness = empty[MEAN + base.mean.len()..].iter().copied().fold(0.0, f64::max);
+        let least_ratio = (1e-9 * vagueness).clamp(LEAST_RATIO, 1e-3);
+        Self { prior_ln_det: factor.ln_determinant(), base, empty, least_ratio, step }
     }
 
     pub fn base(&self) -> &Base {
@@ -103,7 +107,7 @@ impl Conjugate {
         } else {
             gain.add(-0.5 * signs * growth.ln() - half_square / growth - LN_SQRT_TAU);
         }
-        let is_lost = ratio.below(LEAST_RATIO);
+        let is_lost = ratio.below(self.least_ratio);
         if is_lost.any() {
             let unknown = is_lost.select(UNKNOWN, 0.0);
             gain.add_bounds(-unknown, unknown);
@@ -136,7 +140,7 @@ impl Conjugate {
         }
         // Rebuilding is cheap beside a wrong gain, so this limit is stricter than that of gains.
         let ratio = growth.min(1e4 / growth).min(scale / before);
-        ratio.below(1e2 * LEAST_RATIO).lanes()
+        ratio.below(1e2 * self.least_ratio).lanes()
     }
 
     /// Scores a subject's rows one after another, on a copy of each block.
@@ -207,7 +211,7 @@ impl Score for Conjugate {
         );
         cell.write(
             MEAN,
-            (offset + &self.base.mean).iter().copied().chain(matrix::pack(&factor.inverse())),
+            (offset + &self.base.mean).iter().copied().chain(matrix::packed_inverse(&factor)),
         );
     }
 

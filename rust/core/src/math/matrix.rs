@@ -32,10 +32,6 @@ pub const fn packed_len(size: usize) -> usize {
     size * (size + 1) / 2
 }
 
-pub fn pack(matrix: &Matrix) -> impl Iterator<Item = f64> {
-    (0..matrix.nrows()).flat_map(move |row| (0..=row).map(move |column| matrix[(row, column)]))
-}
-
 pub fn unpack(size: usize, packed: impl Fn(usize) -> f64) -> Matrix {
     Matrix::from_fn(size, size, |a, b| packed(packed_len(a.max(b)) + a.min(b)))
 }
@@ -45,6 +41,31 @@ pub fn factor(matrix: Matrix) -> Cholesky<f64, Dyn> {
     let largest = (0..matrix.nrows()).fold(0.0, |top, at| matrix[(at, at)].max(top));
     let pivot = (largest * f64::EPSILON).max(f64::MIN_POSITIVE);
     Cholesky::new_with_substitute(matrix, pivot).expect("the substitute pivot is positive")
+}
+
+/// The packed inverse, as the Gram matrix of the inverse factor. Unlike an inverse solved column
+/// by column, this keeps the small eigenvalues of an ill-conditioned matrix.
+pub fn packed_inverse(factor: &Cholesky<f64, Dyn>) -> Vec<f64> {
+    let (size, lower) = (factor.l_dirty().nrows(), factor.l_dirty().as_slice());
+    let mut root = vec![0.0; size * size];
+    for (first, column) in root.chunks_exact_mut(size).enumerate() {
+        column[first] = 1.0;
+        for at in first..size {
+            let (known, entries) =
+                (column[at] / lower[at * size + at], &lower[at * size..][at + 1..size]);
+            column[at] = known;
+            column[at + 1..]
+                .iter_mut()
+                .zip(entries)
+                .for_each(|(value, entry)| *value -= known * entry);
+        }
+    }
+    let mut packed = Vec::with_capacity(packed_len(size));
+    for row in 0..size {
+        let tail = |column: usize| &root[column * size..][row..size];
+        packed.extend((0..=row).map(|column| dot(tail(row), tail(column))));
+    }
+    packed
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {

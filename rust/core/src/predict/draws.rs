@@ -82,8 +82,9 @@ pub struct Draw {
     /// For a new subject, and the log of the factor that all its weights share.
     pub pulls: Pulls,
     pub ln_extension: f64,
-    /// For a training subject: a new cluster's pull beside all the clusters, and all but one.
-    pub openings: [f64; 2],
+    /// For a training subject: the pull of a new cluster, and of each cluster on its own members.
+    pub opening: f64,
+    pub own_pulls: Vec<f64>,
     /// The similarity terms, then the conjugate likelihood if there are no latent values.
     pub banks: Vec<Bank>,
     /// Cluster parameters, as the instantiated likelihood holds them.
@@ -173,7 +174,17 @@ impl Draw {
             clusters,
             pulls,
             ln_extension: cohesion.ln_extension(clusters, subjects),
-            openings: [clusters, clusters - 1].map(|others| cohesion.opening(others, subjects)),
+            opening: cohesion.opening(clusters, subjects),
+            own_pulls: partition
+                .occupied()
+                .map(|(_, ids)| {
+                    if ids.len() == 1 {
+                        cohesion.opening(clusters - 1, subjects)
+                    } else {
+                        cohesion.pull(ids.len() - 1)
+                    }
+                })
+                .collect(),
             banks,
             sampled,
             shock: stream.sample(StandardNormal),

@@ -50,14 +50,10 @@ impl Predictor<'_> {
                         );
                     }
                     let slot = self.labels.at(draw.index, subject);
-                    let pull = pulls.at(slot) - 1.0;
+
                     let is_alone = draw.size(slot) == 1.0;
-                    pulls.set(draw.clusters, if is_alone { 0.0 } else { draw.openings[0] });
-                    let own = Some(Own {
-                        id: subject as u32,
-                        slot,
-                        pull: if is_alone { draw.openings[1] } else { pull },
-                    });
+                    pulls.set(draw.clusters, if is_alone { 0.0 } else { draw.opening });
+                    let own = Some(Own { id: subject as u32, slot, pull: draw.own_pulls[slot] });
                     let rows_in = |term: usize| {
                         model
                             .similarity

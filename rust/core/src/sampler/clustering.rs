@@ -93,8 +93,7 @@ impl<'a> Clustering<'a> {
             return self.refresh();
         }
         for slot in from.into_iter().chain([to]) {
-            self.pulls
-                .set(slot, self.partition.members(slot).len() as f64 - self.cohesion.discount());
+            self.pulls.set(slot, self.cohesion.pull(self.partition.members(slot).len()));
         }
     }
 }

@@ -32,27 +32,23 @@ impl Gibbs {
     #[inline]
     pub fn reallocate(&mut self, state: &mut Clustering, subject: usize, stream: &mut Stream) {
         let (own, open) = (state.partition.slot_of(subject), state.partition.open());
-        let mut own_pull = own.map_or(0.0, |own| state.pulls.at(own) - 1.0);
+        let size = own.map_or(0, |own| state.partition.members(own).len());
         let opening = state.pulls.at(open);
-        if own.is_some_and(|own| state.partition.members(own).len() == 1) {
+        let own_pull = if size == 1 {
             // Staying alone is opening a new cluster, with the parameters that it has.
-            own_pull =
-                state.cohesion.opening(state.partition.clusters() - 1, state.partition.assigned());
             state.pulls.set(open, 0.0);
-            let to = self.draw(state, subject, own, own_pull, stream.random());
-            state.pulls.set(open, opening);
-            return self.settle_in(state, subject, own, to);
-        }
-        if let Some(Offers { score, prior, parameters }) = &mut self.offers {
-            prior.draw(parameters, stream);
-            score.set(state.banks[0].cell_mut(open), parameters);
-        }
+            state.cohesion.opening(state.partition.clusters() - 1, state.partition.assigned())
+        } else {
+            if let Some(Offers { score, prior, parameters }) = &mut self.offers {
+                prior.draw(parameters, stream);
+                score.set(state.banks[0].cell_mut(open), parameters);
+            }
+            state.cohesion.pull(size.saturating_sub(1))
+        };
         let to = self.draw(state, subject, own, own_pull, stream.random());
-        self.settle_in(state, subject, own, to);
-    }
-
-    #[inline(always)]
-    fn settle_in(&self, state: &mut Clustering, subject: usize, own: Option<usize>, to: usize) {
+        if size == 1 {
+            state.pulls.set(open, opening);
+        }
         if own != Some(to) {
             state.relocate(self.terms.clone(), subject, to);
         }

@@ -162,8 +162,7 @@ impl SplitMerge {
             // Upper bounds serve as well as exact gains here: any rule makes a valid proposal.
             self.weights
                 .gather(terms, &self.bench, 1, None, |term| terms[term].table.subject(subject));
-            let pulls =
-                [0, 1].map(|side| self.sides[side].len() as f64 - state.cohesion.discount());
+            let pulls = [0, 1].map(|side| state.cohesion.pull(self.sides[side].len()));
             let lean =
                 (self.weights.gains.upper(1) - self.weights.gains.upper(0)).clamp(-200.0, 200.0);
             let shares = [pulls[0], pulls[1] * lean.exp()];

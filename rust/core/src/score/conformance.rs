@@ -1,1 +1,230 @@
+//! What every [`Score`] must do: its increments agree with scores computed from scratch.
+//!
+//! A new score joins the suite by one line in [`similarities`] or [`likelihoods`].
 
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde_json::{Value, json};
+
+use super::{Bank, Gains, Score, Term};
+use crate::likelihood::base::Base;
+use crate::likelihood::{Conjugate, Family, Instantiated};
+use crate::math::lanes::LANES;
+use crate::math::matrix::{Matrix, Vector};
+use crate::partition::Partition;
+use crate::random::{Stream, stream};
+use crate::similarity::Similarity;
+use crate::table::Table;
+
+const SUBJECTS: usize = 60;
+const SLOTS: usize = 7;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Number,
+    /// Few distinct values, so that rows repeat.
+    Rounded,
+    Flag,
+    Level,
+}
+use Kind::*;
+
+fn table(kinds: &[Kind], missing: f64, stream: &mut Stream) -> Table<'static> {
+    let value = |&kind: &Kind| match kind {
+        _ if stream.random_bool(missing) => f64::NAN,
+        Number => stream.sample(StandardNormal),
+        Rounded => stream.sample::<f64, _>(StandardNormal).round(),
+        Flag => f64::from(2 * stream.random_range(0..2) - 1),
+        Level => f64::from(stream.random_range(0..3)),
+    };
+    let values: Vec<f64> = kinds.iter().cycle().take(SUBJECTS * kinds.len()).map(value).collect();
+    Table::new(values, kinds.len(), None).unwrap()
+}
+
+fn similarities(is_complete: bool) -> Vec<(Value, Vec<Kind>)> {
+    let mut cases = Vec::new();
+    let levels = |rule| json!({"categories": {"rule": rule, "columns": [{"levels": 3, "power": 0.5}, {"levels": 3, "power": 2.0}]}});
+    for copies in [1, 2] {
+        let column = |power| json!({"mean": 0.3, "kappa": 0.4, "scale": 0.7, "power": power, "complete": is_complete});
+        let columns: Vec<_> = (0..11).map(|at| column(if at < 10 { 1.0 } else { -0.5 })).collect();
+        cases.push((
+            json!({"normal_columns": {"columns": columns, "shape": 2.5, "copies": copies}}),
+            vec![Number; 11],
+        ));
+        let wishart = json!({"mean": [0.1, -0.2], "kappa": 0.3, "df": 3.5, "scale": [1.0, 0.3, 0.3, 2.0], "power": 0.7, "copies": copies});
+        cases.push((json!({"wishart": wishart}), vec![Number; 2]));
+        cases.push((
+            levels(json!({"dirichlet": {"concentration": 0.6, "copies": copies}})),
+            vec![Level; 2],
+        ));
+    }
+    for rule in ["entropy", "mismatches", "mean_mismatch"] {
+        cases.push((levels(json!(rule)), vec![Level; 2]));
+    }
+    for rule in ["variance", "differences", "mean_difference"] {
+        cases
+            .push((json!({"spread": {"rule": rule, "powers": [0.4, 1.5]}}), vec![Number, Rounded]));
+    }
+    for (decay, alpha) in [
+        ("exp", 1.0),
+        ("exp", 0.5),
+        ("exp", 1.7),
+        ("exp", 2.0),
+        ("tlogt", 1.0),
+        ("tlog1p", 1.0),
+        ("poly", 1.5),
+    ] {
+        for (kinds, binary) in [
+            (vec![Number, Number, Flag, Flag], 2),
+            (vec![Number], 0),
+            (vec![Number; 5], 0),
+            (vec![Rounded, Flag], 1),
+        ] {
+            // These two are infinite, or infinitely steep, at a cluster with no spread.
+            if (decay == "tlogt" || alpha < 1.0) && (!is_complete || matches!(kinds[0], Rounded)) {
+                continue;
+            }
+            for squared in [false, true] {
+                let settings = json!({"decay": decay, "lam": 0.15, "alpha": alpha, "power": 0.8, "continuous": kinds.len() - binary, "binary": binary, "binary_weight": 0.7, "squared": squared});
+                cases.push((json!({"compactness": settings}), kinds.clone()));
+            }
+        }
+    }
+    cases
+}
+
+fn likelihoods(starts: &'static [u32], stream: &mut Stream) -> Vec<Term<'static>> {
+    let mut terms = Vec::new();
+    for (size, spread, shape) in
+        [(1, 2.0, Some(2.0)), (3, 1e7, Some(1.0)), (3, 1.0, None), (9, 0.5, Some(3.0))]
+    {
+        for starts in [None, Some(starts)] {
+            let rows = starts.map_or(SUBJECTS, |starts| starts[SUBJECTS] as usize);
+            let values: Vec<f64> =
+                (0..rows * (size + 1)).map(|_| stream.sample(StandardNormal)).collect();
+            let precision =
+                (Matrix::identity(size, size) + Matrix::repeat(size, size, 0.2)) / spread;
+            let base = Base { mean: Vector::repeat(size, 0.3), precision, shape, scale: 0.6 };
+            terms.push(Term {
+                score: Arc::new(Conjugate::new(base, 10)),
+                table: Table::new(values, size + 1, starts).unwrap(),
+            });
+        }
+    }
+    terms
+}
+
+fn from_scratch(term: &Term, ids: &[u32]) -> f64 {
+    let mut bank = term.bank(1);
+    term.rebuild(&mut bank, 0, ids);
+    term.ln_score(&bank, 0, ids)
+}
+
+/// Moves subjects at random, checking every cluster's gain and score before each move.
+fn conforms(name: &str, term: &Term, stream: &mut Stream) {
+    let mut partition = Partition::new(SUBJECTS);
+    let (mut bank, mut gains) = (term.bank(2), Gains::default());
+    for _ in 0..600 {
+        let subject = stream.random_range(0..SUBJECTS);
+        let (own, rows) = (partition.slot_of(subject), term.table.subject(subject));
+        gains.reset(2, own);
+        term.score.gains(&bank, rows, &mut gains);
+        for slot in 0..SLOTS {
+            let (ids, id) = (partition.members(slot), subject as u32);
+            let without: Vec<u32> = ids.iter().copied().filter(|&other| other != id).collect();
+            let expected = from_scratch(term, &[without.as_slice(), &[id]].concat())
+                - from_scratch(term, &without);
+            let (upper, slack, tolerance) =
+                (gains.upper(slot), gains.slack(slot), 1e-6 * (1.0 + expected.abs()));
+            assert!(
+                (upper - slack - tolerance..=upper + tolerance).contains(&expected),
+                "{name}: {expected} beyond {upper} - {slack}"
+            );
+            if slack > 0.0 {
+                let exact = term.score.exact_gain(
+                    bank.cell(slot),
+                    term.table.members(ids),
+                    rows,
+                    (own == Some(slot)).then_some(id),
+                );
+                assert!((exact - expected).abs() < tolerance, "{name}: {exact} is not {expected}");
+            }
+            let (kept, fresh) = (term.ln_score(&bank, slot, ids), from_scratch(term, ids));
+            assert!(
+                (kept - fresh).abs() < 1e-6 * (1.0 + fresh.abs()),
+                "{name}: {kept} is not {fresh}"
+            );
+        }
+        // Low slots are large clusters, and high ones come and go.
+        let to =
+            ((stream.random::<f64>().powi(6) * SLOTS as f64) as usize).min(partition.span() - 1);
+        if own != Some(to) {
+            partition.assign(subject, to);
+            for (slot, sign) in own.map(|own| (own, -1.0)).into_iter().chain([(to, 1.0)]) {
+                let signs =
+                    std::array::from_fn(|lane| if lane == slot % LANES { sign } else { 0.0 });
+                let is_worn = term
+                    .score
+                    .shift(bank.block_mut(slot / LANES), rows, signs)
+                    .any(|lane| lane == slot % LANES);
+                if is_worn || partition.members(slot).is_empty() {
+                    term.rebuild(&mut bank, slot, partition.members(slot));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn every_similarity_conforms_with_and_without_missing_values() {
+    let mut stream = stream(1, 0);
+    for missing in [0.0, 0.25] {
+        for (settings, kinds) in similarities(missing == 0.0) {
+            let similarity: Similarity = serde_json::from_value(settings.clone()).unwrap();
+            let term = similarity.term(table(&kinds, missing, &mut stream)).unwrap();
+            conforms(&format!("{settings}, {missing} missing"), &term, &mut stream);
+        }
+    }
+}
+
+#[test]
+fn the_conjugate_likelihood_conforms_for_single_and_grouped_rows() {
+    let mut stream = stream(2, 0);
+    let starts: Vec<u32> =
+        (0..=SUBJECTS as u32).map(|subject| (0..subject).map(|before| before % 4).sum()).collect();
+    for (index, term) in likelihoods(starts.leak(), &mut stream).iter().enumerate() {
+        conforms(&format!("likelihood {index}"), term, &mut stream);
+    }
+}
+
+#[test]
+fn instantiated_likelihoods_are_normalised() {
+    for family in [Family::Gaussian, Family::SkewNormal, Family::Ordinal { levels: 3 }] {
+        let score = Instantiated { family, design: 1 };
+        let mut bank = Bank::new(score.fields(), 1);
+        let parameters: &[f64] = match family {
+            Family::Gaussian => &[0.4, 0.7],
+            Family::SkewNormal => &[0.4, -1.5, 0.7],
+            Family::Ordinal { .. } => &[0.4, 1.0],
+        };
+        score.set(bank.cell_mut(0), parameters);
+        let likelihood = |first: f64, second: f64| {
+            let mut gains = Gains::default();
+            gains.reset(1, None);
+            score.gains(&bank, &[1.0, first, second], &mut gains);
+            gains.upper(0).exp()
+        };
+        let total: f64 = if let Family::Ordinal { .. } = family {
+            likelihood(f64::NEG_INFINITY, 0.0)
+                + likelihood(0.0, 0.9)
+                + likelihood(0.9, f64::INFINITY)
+        } else {
+            let below = (0..20_000)
+                .map(|step| likelihood(0.2 - 1e-3 * (f64::from(step) + 0.5), 0.0) * 1e-3);
+            below.sum::<f64>() + likelihood(0.2, 1.0)
+        };
+        assert!((total - 1.0).abs() < 1e-6, "{family:?}: {total}");
+    }
+}

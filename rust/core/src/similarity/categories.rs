@@ -18,6 +18,8 @@ enum Rule {
     Entropy,
     /// Minus the number of pairs that differ.
     Mismatches,
+    /// Minus the share of pairs that differ.
+    MeanMismatch,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -35,7 +37,7 @@ pub struct Categories {
 
 // A column's fields.
 const OBSERVED: usize = 0;
-/// Σ count × ln count, kept for the entropy alone.
+/// Σ count × ln count for the entropy, or the number of pairs that differ for their share.
 const ORDER: usize = 1;
 const COUNTS: usize = 2;
 
@@ -104,6 +106,15 @@ impl Categories {
                         gain.add((entropy(observed, order) - changed) * signs * column.power);
                     }
                     Rule::Mismatches => gain.add((count - observed) * column.power),
+                    Rule::MeanMismatch => {
+                        let change = super::change_in_pair_mean(
+                            isa.load(block[first + ORDER]),
+                            observed - count,
+                            observed,
+                            signs,
+                        );
+                        gain.add(change * -column.power);
+                    }
                 }
             }
             if factors > 0 {
@@ -122,11 +133,14 @@ impl Categories {
             let field = first + COUNTS + level as u32 as usize;
             let count = isa.load(block[field]);
             block[field] = (count + signs).quad();
-            block[first + OBSERVED] = (signs + block[first + OBSERVED]).quad();
-            if matches!(self.rule, Rule::Entropy) {
-                block[first + ORDER] =
-                    (x_ln_x(count + signs) - x_ln_x(count) + block[first + ORDER]).quad();
-            }
+            let observed = isa.load(block[first + OBSERVED]);
+            block[first + OBSERVED] = (observed + signs).quad();
+            let change = match self.rule {
+                Rule::Entropy => x_ln_x(count + signs) - x_ln_x(count),
+                Rule::MeanMismatch => (observed - count) * signs,
+                Rule::Dirichlet { .. } | Rule::Mismatches => continue,
+            };
+            block[first + ORDER] = (change + block[first + ORDER]).quad();
         }
     }
 }
@@ -144,8 +158,12 @@ impl Score for Categories {
                 .for_each(|level| cell[first + COUNTS + level as u32 as usize] += 1.0);
             for level in 0..column.levels {
                 let count = cell[first + COUNTS + level];
+                cell[first + ORDER] += count
+                    * match self.rule {
+                        Rule::Entropy => count.max(1.0).ln(),
+                        _ => cell[first + OBSERVED],
+                    };
                 cell[first + OBSERVED] += count;
-                cell[first + ORDER] += count * count.max(1.0).ln();
             }
         }
     }
@@ -177,6 +195,7 @@ impl Score for Categories {
                     Rule::Entropy => {
                         counts.map(|count| count / observed * (count / observed).ln()).sum()
                     }
+                    Rule::MeanMismatch => -cell[first + ORDER] / super::pairs(observed),
                     Rule::Mismatches => {
                         -0.5 * counts.map(|count| count * (observed - count)).sum::<f64>()
                     }

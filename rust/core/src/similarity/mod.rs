@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::Result;
+use crate::math::lanes::{F4, Isa};
 use crate::score::{Score, Term};
 use crate::table::Table;
 
@@ -39,3 +40,18 @@ impl Similarity {
 }
 
 const MISMATCH: &str = "a similarity's settings do not match its covariates";
+
+/// The number of pairs, or 1 if there are none, as the divisor of a mean over pairs.
+fn pairs(count: f64) -> f64 {
+    (0.5 * count * (count - 1.0)).max(1.0)
+}
+
+/// The mean over pairs with a subject less that without it. The cluster's pairs sum to `total`,
+/// and the subject's to `added`.
+#[inline(always)]
+fn change_in_pair_mean<S: Isa>(total: F4<S>, added: F4<S>, count: F4<S>, signs: F4<S>) -> F4<S> {
+    let others = count + signs.min(0.0);
+    let without = added.mul_add(signs.min(0.0), total);
+    (without + added) / (0.5 * others * (others + 1.0)).max(1.0)
+        - without / (0.5 * others * (others - 1.0)).max(1.0)
+}

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::error::require;
-use crate::math::lanes::{Isa, LaneSet, Quad};
+use crate::math::lanes::{F4, Isa, LaneSet, Quad};
 use crate::score::{Bank, Cell, CellMut, Gains, Score};
 use crate::table::{Members, Table};
 use crate::{Result, vectorised};
@@ -15,6 +15,8 @@ enum Rule {
     Variance,
     /// Minus the sum over pairs of the absolute difference.
     Differences,
+    /// Minus its mean over pairs.
+    MeanDifference,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -23,8 +25,16 @@ pub struct Spread {
     powers: Vec<f64>,
 }
 
-/// Each column keeps its count, mean and sum of squared deviations.
-const MOMENTS: usize = 3;
+/// Each column keeps its count, mean, sum of squared deviations and, where the rule needs it,
+/// sum of differences.
+const MOMENTS: usize = 4;
+
+fn sum_of_differences(members: Members, column: usize) -> f64 {
+    let mut values: Vec<f64> = members.observed(column).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    let last = values.len() as f64 - 1.0;
+    values.iter().enumerate().map(|(rank, value)| value * (2.0 * rank as f64 - last)).sum()
+}
 
 impl Spread {
     pub fn checked(&self, table: &Table) -> Result<Self> {
@@ -32,11 +42,27 @@ impl Spread {
         Ok(self.clone())
     }
 
+    /// What a subject whose differences sum to `added` adds to a cluster's spread.
+    #[inline(always)]
+    fn of_differences<S: Isa>(
+        &self,
+        total: F4<S>,
+        added: F4<S>,
+        count: F4<S>,
+        signs: F4<S>,
+    ) -> F4<S> {
+        if self.rule == Rule::MeanDifference {
+            super::change_in_pair_mean(total, added, count, signs)
+        } else {
+            added
+        }
+    }
+
     #[inline(always)]
     fn add_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         for (block, gain) in gains.over(bank) {
             let signs = isa.load(gain.signs);
-            for ((&value, &power), &[count, mean, squares]) in
+            for ((&value, &power), &[count, mean, squares, total]) in
                 subject.iter().zip(&self.powers).zip(block.as_chunks().0)
             {
                 if value.is_nan() {
@@ -54,7 +80,11 @@ impl Spread {
                     let least = count * deviation.abs();
                     let most =
                         (least.mul_add(deviation.abs(), squares) * (count + signs.min(0.0))).sqrt();
-                    gain.add_bounds(most * -power, least * -power);
+                    let (a, b) = (
+                        self.of_differences(isa.load(total), least, count, signs),
+                        self.of_differences(isa.load(total), most, count, signs),
+                    );
+                    gain.add_bounds(a.max(b) * -power, a.min(b) * -power);
                 }
             }
         }
@@ -63,7 +93,7 @@ impl Spread {
     #[inline(always)]
     fn shift_lanes(isa: impl Isa, block: &mut [Quad], subject: &[f64], signs: Quad) {
         let signs = isa.load(signs);
-        for (&value, [count, mean, squares]) in subject.iter().zip(block.as_chunks_mut().0) {
+        for (&value, [count, mean, squares, _]) in subject.iter().zip(block.as_chunks_mut().0) {
             if !value.is_nan() {
                 let (deviation, after) = (value - isa.load(*mean), signs + *count);
                 let step = deviation * signs / after.max(1.0);
@@ -81,11 +111,21 @@ impl Score for Spread {
 
     fn rebuild(&self, mut cell: CellMut, members: Members) {
         for column in 0..self.powers.len() {
-            cell.write(MOMENTS * column, <[f64; MOMENTS]>::from(members.moments(column)));
+            let (count, mean, squares) = members.moments(column);
+            let total = if self.rule == Rule::MeanDifference {
+                sum_of_differences(members, column)
+            } else {
+                0.0
+            };
+            cell.write(MOMENTS * column, [count, mean, squares, total]);
         }
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {
+        if self.rule == Rule::MeanDifference {
+            // The sum of differences has no update but from the members.
+            return pulp::Scalar256b.load(signs).abs().above(0.0).lanes();
+        }
         vectorised!(|isa| Self::shift_lanes(isa, block, subject, signs));
         LaneSet::default()
     }
@@ -95,32 +135,33 @@ impl Score for Spread {
     }
 
     fn ln_score(&self, cell: Cell, members: Members) -> f64 {
-        let spread = |column: usize| match self.rule {
-            Rule::Variance => cell[MOMENTS * column + 2] / cell[MOMENTS * column].max(1.0),
-            Rule::Differences => {
-                let mut values: Vec<f64> = members.observed(column).collect();
-                values.sort_unstable_by(f64::total_cmp);
-                let last = values.len() as f64 - 1.0;
-                values
-                    .iter()
-                    .enumerate()
-                    .map(|(rank, value)| value * (2.0 * rank as f64 - last))
-                    .sum()
+        let spread = |column: usize| {
+            let [count, _, squares, total] =
+                std::array::from_fn(|part| cell[MOMENTS * column + part]);
+            match self.rule {
+                Rule::Variance => squares / count.max(1.0),
+                Rule::Differences => sum_of_differences(members, column),
+                Rule::MeanDifference => total / super::pairs(count),
             }
         };
         -self.powers.iter().enumerate().map(|(column, power)| power * spread(column)).sum::<f64>()
     }
 
-    fn exact_gain(&self, _: Cell, members: Members, subject: &[f64], _: Option<u32>) -> f64 {
-        // `max` turns the NaN of a missing value into 0.
-        let distance = |member: &[f64]| -> f64 {
-            let pairs = member.iter().zip(subject).zip(&self.powers);
-            pairs.map(|((a, b), power)| power * (a - b).abs().max(0.0)).sum()
-        };
-        -members.subjects().map(distance).sum::<f64>()
+    fn exact_gain(&self, cell: Cell, members: Members, subject: &[f64], own: Option<u32>) -> f64 {
+        let isa = pulp::Scalar256b;
+        let signs = isa.splat(if own.is_some() { -1.0 } else { 1.0 });
+        let mut gain = 0.0;
+        for (column, value) in subject.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+            let added = members.observed(column).map(|member| (member - value).abs()).sum();
+            let [count, _, _, total] =
+                std::array::from_fn(|part| isa.splat(cell[MOMENTS * column + part]));
+            gain -= self.powers[column]
+                * self.of_differences(total, isa.splat(added), count, signs).quad()[0];
+        }
+        gain
     }
 
     fn is_bounded(&self) -> bool {
-        self.rule == Rule::Differences
+        self.rule != Rule::Variance
     }
 }

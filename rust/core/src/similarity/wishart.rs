@@ -158,7 +158,7 @@ impl Score for Wishart {
         let factor = matrix::factor(scale);
         self.set_count(&mut cell, count);
         cell[LN_DET] = factor.ln_determinant();
-        cell.write(MEAN, mean.iter().copied().chain(matrix::pack(&factor.inverse())));
+        cell.write(MEAN, mean.iter().copied().chain(matrix::packed_inverse(&factor)));
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {

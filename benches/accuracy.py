@@ -1,0 +1,96 @@
+"""Five-fold RMSE, log score and coverage of the default PPMx, beside least squares and a forest."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+from real_data import DEVELOPMENT, HELD_OUT
+from scipy import stats
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+
+import partita
+
+FOLDS = 5
+
+
+def ppmx(train, test, **options):
+    """Each test row's predictive mean and log density, and whether its 90% interval covers it."""
+    model = partita.PPMx(response="y", covariates=train.drop("y").columns)
+    with warnings.catch_warnings(action="ignore", category=partita.ConvergenceWarning):
+        fit = model.fit(train, seed=1, **options)
+    y, predicted = test["y"].cast(float), fit.predict(test)
+    densities = [fit.density(test[row], [y[row]])[0, 0] for row in range(test.height)]
+    return (
+        predicted["mean"],
+        np.log(densities),
+        (predicted["lower"] <= y) & (y <= predicted["upper"]),
+    )
+
+
+def peers(table, is_test):
+    """Means and normal log densities. Text becomes dummies, and a missing value the mean."""
+    x = table.drop("y").to_dummies(pl.selectors.string()).cast(float)
+    means = x.filter(~is_test).mean().row(0, named=True)
+    x = x.select(pl.col(name).fill_null(mean) for name, mean in means.items()).to_numpy()
+    y = table["y"].cast(float).to_numpy()
+    x_train, y_train = x[~is_test], y[~is_test]
+    line = LinearRegression().fit(x_train, y_train)
+    forest = RandomForestRegressor(500, oob_score=True, random_state=0).fit(x_train, y_train)
+    noises = {
+        "least squares": (line, np.std(y_train - line.predict(x_train), ddof=line.rank_ + 1)),
+        "forest": (forest, np.std(y_train - forest.oob_prediction_)),
+    }
+    for name, (model, noise) in noises.items():
+        mean = model.predict(x[is_test])
+        yield name, mean, stats.norm.logpdf(y[is_test], mean, noise)
+
+
+def cross_validate(table):
+    fold = np.random.default_rng(0).permutation(table.height) % FOLDS
+    y = table["y"].cast(float).to_numpy()
+    means, scores, covered = {}, {}, np.empty(len(y))
+    for is_test in (fold == index for index in range(FOLDS)):
+        mean, score, covered[is_test] = ppmx(table.filter(~is_test), table.filter(is_test))
+        for name, *values in [("partita", mean, score), *peers(table, is_test)]:
+            for results, value in zip((means, scores), values, strict=True):
+                results.setdefault(name, np.empty(len(y)))[is_test] = value
+    rmse = {name: np.sqrt(np.mean((y - mean) ** 2)) for name, mean in means.items()}
+    return {
+        "n": len(y),
+        **{f"RMSE {name}": value for name, value in rmse.items()},
+        "over forest": rmse["partita"] / rmse["forest"],
+        **{f"log score {name}": score.mean() for name, score in scores.items()},
+        "coverage": covered.mean(),
+    }
+
+
+def main():
+    halves = {"development": DEVELOPMENT, "held out": HELD_OUT}
+    results = pl.DataFrame(
+        {"half": half, "data": name, **cross_validate(load())}
+        for half, sets in halves.items()
+        for name, load in sets.items()
+    )
+    overall = [
+        pl.col("over forest").log().mean().exp().alias("geometric mean over forest"),
+        pl.col("over forest").max().alias("worst"),
+        (pl.col("coverage").dot("n") / pl.col("n").sum()),
+    ]
+    with pl.Config(
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=200,
+        float_precision=3,
+        tbl_hide_column_data_types=True,
+    ):
+        print(results)
+        print(
+            pl.concat([results, results.with_columns(half=pl.lit("all"))])
+            .group_by("half", maintain_order=True)
+            .agg(overall)
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""What a prior on partitions expects, before any response is seen."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+
+import numpy as np
+import polars as pl
+
+from partita import _core
+from partita.arrays import Floats, Integers
+from partita.data.columns import Column
+from partita.data.table import read_table
+from partita.engine.chains import Chains, Job
+from partita.engine.encoding import Subjects, read_terms
+from partita.engine.layout import lay_out
+from partita.engine.moves import Moves
+from partita.engine.problem import MOST_ROWS, cohesion_settings, similarity_terms
+from partita.engine.similarity_terms import Covariates
+from partita.errors import DataError, ModelError
+from partita.models.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor
+from partita.models.partition_model import PartitionModel
+from partita.models.priors import Beta, Gamma
+from partita.models.run import Schedule, Workers
+from partita.models.spec import integer, number, part
+from partita.results.partitions import k_table
+
+_NO_LIKELIHOOD = {"family": "gaussian", "mean": [0], "precision": [1], "shape": 1, "scale": 1}
+
+
+def prior_partitions(
+    model: PartitionModel,
+    data: object,
+    *,
+    draws: int = 1000,
+    burn_in: int = 1000,
+    thin: int = 1,
+    chains: int = 4,
+    seed: int | None = None,
+    threads: int | None = None,
+) -> Integers:
+    """Labels (chains, draws, subjects) from the model's prior given the covariates in `data`.
+
+    No response is read, so a power that `fit` would choose by relevance is 1 here.
+    """
+    part("model", model, *PartitionModel.__subclasses__(), optional=False)
+    schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
+    recipe = dataclasses.replace(model.recipe(), censored=None)
+    names = [recipe.subject, *recipe.covariates, *(recipe.timing or {}).values()]
+    columns = list(dict.fromkeys(name for name in names if name)) or recipe.columns
+    frame = lay_out(recipe, read_table(data, columns)).subjects
+    if not frame.height:
+        raise DataError("the data has no rows")
+    covariates = Covariates.learn([Column.learn(frame[name]) for name in recipe.covariates], frame)
+    terms, _ = similarity_terms(recipe, covariates, None)
+    tables = read_terms(tuple(features for _, features in terms), frame)
+    # Subjects that own no rows have a likelihood of 1.
+    subjects = Subjects(np.empty((0, 2)), tables, starts=np.zeros(frame.height + 1, np.uint32))
+    settings = {
+        "cohesion": cohesion_settings(recipe.cohesion),
+        "similarity": [settings for settings, _ in terms],
+        "likelihood": _NO_LIKELIHOOD,
+    }
+    job = Job(settings, subjects, schedule, Moves())
+    sampled, signal = job.run(Chains.unstarted(chains, frame.height), Workers(threads))
+    if signal is not None:
+        raise signal
+    return sampled.labels
+
+
+def prior_n_clusters(cohesion: Cohesion, n: int) -> pl.DataFrame:
+    """The exact law of k for `n` subjects with no similarity: columns `k, probability`."""
+    law = _law(cohesion, n)
+    return k_table(np.arange(1, len(law) + 1), law)
+
+
+def cohesion_for(clusters: float, n: int, like: Cohesion | None = None) -> Cohesion:
+    """`like` (by default `NGG()`), with the kappa, alpha or rate that expects that many clusters.
+
+    The expectation is for `n` subjects with no similarity.
+    """
+    cohesion = NGG() if like is None else like
+    part("like", cohesion, NGG, DP, PitmanYor, FiniteMixture)
+    wanted = number("clusters", clusters, above=1, below=integer("n", n, least=2))
+    name = dataclasses.fields(cohesion)[0].name  # type: ignore[arg-type]
+
+    def with_mass(log_mass: float) -> Cohesion:
+        return dataclasses.replace(cohesion, **{name: math.exp(log_mass)})  # type: ignore[type-var]
+
+    def expected(log_mass: float) -> float:
+        law = _law(with_mass(log_mass), n)
+        return float(law @ np.arange(1, len(law) + 1))
+
+    low, high = -20.0, 0.0
+    while (most := expected(high)) < wanted and high < 11:
+        low, high = high, high + 1
+    if not (least := expected(-20.0)) < wanted <= most:
+        bound = f"at least {least:.3g}" if wanted <= least else f"at most {most:.3g}"
+        raise ModelError(
+            f"whatever its {name}, {cohesion} expects {bound} clusters among {n:,} subjects, not {wanted:g}"
+        )
+    while high - low > 1e-7:
+        middle = (low + high) / 2
+        low, high = (middle, high) if expected(middle) < wanted else (low, middle)
+    return with_mass(high)
+
+
+def _law(cohesion: Cohesion, n: int) -> Floats:
+    part("cohesion", cohesion, *Cohesion.__subclasses__(), optional=False)
+    if any(isinstance(value, Gamma | Beta) for value in vars(cohesion).values()):
+        raise ModelError(
+            "the exact law needs a cohesion of fixed numbers; under a hyperprior, sample it with prior_partitions"
+        )
+    n = integer("n", n, least=1, most=MOST_ROWS)
+    return np.array(_core.law_of_clusters(json.dumps(cohesion_settings(cohesion)), n))
