@@ -18,7 +18,7 @@ class Draws(NamedTuple):
     k: NDArray[np.uint32]
     ends: NDArray[np.uint32]
     coefficients: Floats
-    """For a probit, six for each run; otherwise empty."""
+    """For a probit, eight for each run; otherwise empty."""
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[NDArray[np.generic], ...]]) -> Draws:

@@ -94,9 +94,11 @@ class RestrictedDPM(Spec):
             raise stop if isinstance(stop, Interrupted) else Interrupted() from None
 
     def _resolve(self, table: pl.DataFrame, series: Series, threads: int | None) -> Setting:
-        prior, alpha = self.likelihood and self.likelihood.prior, self.alpha or 1.0
+        prior, alpha = None if self.likelihood is None else self.likelihood.prior, self.alpha
         if prior is not None and (prior.mean is not None or prior.cov is not None):
-            return Setting(self, table, with_given_prior(series, prior, alpha, self.degree), [])
+            return Setting(
+                self, table, with_given_prior(series, prior, alpha or 1.0, self.degree), []
+            )
         if isinstance(self.likelihood, Probit):
             return Setting(self, table, *default.for_probit(series, alpha, self.degree))
         noise = prior if isinstance(prior, NormalInverseGamma) else NormalInverseGamma()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,8 +15,10 @@ from partita.data.rows import name_rows
 from partita.data.table import read_table
 from partita.errors import DataError
 
-_FARTHEST = 1e40
-"""In standard units. Squares and sixth powers of anything nearer stay finite."""
+_SPIKE = 4.5
+"""Standard deviations."""
+_FARTHEST = 1e20
+"""In standard units. Squares and fourteenth powers of anything nearer stay finite."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,26 @@ class Series:
             if len(gaps)
             else 1.0
         )
+
+    @cached_property
+    def spikes(self) -> Integers:
+        """(spikes, 2): the cuts around stretches that stand out from both neighbours, most first.
+
+        A short feature inside one cell of a grid may leave too little trace to refine it.
+        """
+        counts, sums = self.totals[:, 0], self.totals[:, 1]
+        width, found, heights = 1, [np.empty((0, 2), np.int64)], [np.empty(0)]
+        while len(counts) >= 64:
+            means, variances = sums / counts, 1 / counts
+            bend = np.abs(means[1:-1] - (means[:-2] + means[2:]) / 2)
+            bend /= np.sqrt(variances[1:-1] + (variances[:-2] + variances[2:]) / 4)
+            height = bend / (_spread(bend[:: 1 + len(bend) // 8192]) or _spread(bend) or 1.0)
+            blocks = np.flatnonzero(height > _SPIKE)
+            found.append((blocks[:, None] + [1, 2]) * width)
+            heights.append(height[blocks])
+            even, width = len(counts) // 2 * 2, 2 * width
+            counts, sums = (each[:even:2] + each[1:even:2] for each in (counts, sums))
+        return np.concatenate(found)[np.argsort(-np.concatenate(heights), kind="stable")]
 
     def noise(self) -> float:
         """A rough noise deviation: from tied rows if they abound, else from second differences."""

@@ -62,18 +62,16 @@ impl RunSeries {
         Ok(Self(Arc::new(series.map_err(to_python)?)))
     }
 
-    fn ln_evidences(
+    fn ln_evidence(
         &self,
         py: Python<'_>,
-        priors: &str,
+        prior: &str,
         cuts: Vec<usize>,
         threads: Threads,
-    ) -> PyResult<Vec<f64>> {
-        let priors: Vec<_> = serde_json::from_str(priors).map_err(invalid)?;
+    ) -> PyResult<f64> {
+        let prior = serde_json::from_str(prior).map_err(invalid)?;
         run(py, threads, |control| {
-            let grid = Grid::new(&self.0, cuts)?;
-            let of = |prior| ln_evidence(&Model::new(self.0.clone(), prior)?, &grid, control);
-            priors.into_par_iter().map(of).collect()
+            ln_evidence(&Model::new(self.0.clone(), prior)?, &Grid::new(&self.0, cuts)?, control)
         })
     }
 }
@@ -297,7 +295,7 @@ impl RunSolution {
         draws: u64,
         threads: Threads,
     ) -> PyResult<Vec<DrawsOut<'py>>> {
-        let draws = run(py, threads, |control| self.0.sample(seed, chains, 0..draws, control))?;
+        let draws = run(py, threads, |control| self.0.sample(seed, chains, draws, control))?;
         Ok(draws.into_iter().map(|draws| draws_out(py, draws)).collect())
     }
 }

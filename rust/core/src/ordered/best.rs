@@ -60,7 +60,7 @@ impl Solution {
             let (k, parent) = (tail.k - 1, Some(expanded.len()));
             let span = (self.forward.firsts[tail.node], tail.node);
             let mut longer = Vec::new();
-            for (node, run) in self.grid.columns(&self.model, &[span])[0].entries() {
+            for (node, run) in self.columns(&[span])[0].entries() {
                 if let Some(before) = best[node].get(k.wrapping_sub(states[node].fewest)) {
                     let ln_weight = tail.ln_weight + run + self.model.opening(k).ln();
                     longer.push(Tail { bound: before + ln_weight, ln_weight, node, k, parent });
@@ -81,7 +81,7 @@ impl Solution {
         let ascending: Vec<_> = self.spans.iter().rev().copied().collect();
         for spans in ascending.chunks(BATCH) {
             control.check()?;
-            for column in self.grid.columns(&self.model, spans) {
+            for column in self.columns(spans) {
                 let state = &states[column.end];
                 let mut weights = vec![f64::NEG_INFINITY; state.shares.len()];
                 for (start, run) in column.entries() {

@@ -1,8 +1,7 @@
 //! The regression of four runs at once. One LDLᵀ factorisation serves every degree of a family.
-#![expect(clippy::needless_range_loop, reason = "fixed triangular loops, which unroll")]
 
 use super::model::Model;
-use super::prior::{MOST_FAMILIES, PseudoData};
+use super::prior::{MOST_FIXED_TERMS, PseudoData};
 use super::sums::{Sums, shift};
 use crate::math::lanes::{F4, Isa};
 
@@ -13,13 +12,18 @@ pub struct Lanes<S: Isa> {
 }
 
 pub struct Factor<S: Isa, const P: usize> {
-    pub lower: [[F4<S>; P]; P],
+    /// L, below the diagonal.
+    lower: [[F4<S>; P]; P],
     pub inverse_pivots: [F4<S>; P],
     /// D⁻¹L⁻¹ times the right-hand side.
     pub solved: [F4<S>; P],
-    /// By degree: the penalised sum of squares, and the ratio of prior to posterior determinants.
+    /// The penalised sum of squares of each degree.
     pub residuals: [F4<S>; P],
-    pub shrinkage: [F4<S>; P],
+    /// Each degree's prior weight times its marginal likelihood is `parts` × e^`exponent`, times a
+    /// constant that depends on the number of rows.
+    pub parts: [F4<S>; P],
+    pub exponent: F4<S>,
+    pub total: F4<S>,
 }
 
 impl<S: Isa, const P: usize> Factor<S, P> {
@@ -27,64 +31,68 @@ impl<S: Isa, const P: usize> Factor<S, P> {
     pub fn new(model: &Model, family: &PseudoData, runs: &Lanes<S>) -> Self {
         let isa = runs.anchor.isa();
         let blank = [isa.splat(0.0); P];
-        let (mut gram, mut right) = ([blank; P], blank);
-        for i in 0..P {
-            right[i] = isa.splat(family.xy[i]);
-            for j in 0..P {
-                gram[i][j] = isa.splat(family.gram[i][j]);
-            }
+        let (mut lower, mut right) = ([blank; P], blank);
+        unroll!(I < P => {
+            right[I] = isa.splat(family.xy[I]);
+            unroll!(J < P => lower[I][J] = isa.splat(family.gram[I][J]));
+        });
+        if P <= MOST_FIXED_TERMS && model.prior.margin.is_none() {
+            move_origin(&mut lower, &mut right, -runs.anchor);
         }
-        if model.prior.margin.is_none() {
-            move_origin(&mut gram, &mut right, -runs.anchor);
-        }
-        let mut factor = Self {
-            lower: [blank; P],
-            inverse_pivots: blank,
-            solved: blank,
-            residuals: blank,
-            shrinkage: blank,
-        };
-        for i in 0..P {
-            right[i] += runs.sums.xy[i];
-            for j in 0..P {
-                gram[i][j] += runs.sums.x[i + j];
-            }
-        }
+        let (mut inverse_pivots, mut solved, mut residuals, mut parts) =
+            (blank, blank, blank, blank);
         let (mut residual, mut shrinkage) = (runs.sums.yy + family.yy, isa.splat(1.0));
-        for j in 0..P {
-            // Data can only raise a pivot above the prior's, whatever rounding says.
-            let inverse = 1.0 / gram[j][j].max(family.pivots[j]);
-            for i in 0..P {
-                if i > j {
-                    factor.lower[i][j] = gram[i][j] * inverse;
-                    let negated = -factor.lower[i][j];
-                    right[i] = negated.mul_add(right[j], right[i]);
-                    for l in 0..P {
-                        if j < l && l <= i {
-                            gram[i][l] = negated.mul_add(gram[l][j], gram[i][l]);
-                        }
-                    }
+        unroll!(I < P => {
+            // Row I of L D, then of L.
+            let mut row = lower[I];
+            right[I] += runs.sums.xy[I];
+            unroll!(J < I + 1 => {
+                row[J] += runs.sums.x[I + J];
+                for l in 0..J {
+                    row[J] = (-row[l]).mul_add(lower[J][l], row[J]);
                 }
+                if J < I {
+                    lower[I][J] = row[J] * inverse_pivots[J];
+                    right[I] = (-row[J]).mul_add(solved[J], right[I]);
+                }
+            });
+            // Data can only raise a pivot above the prior's, whatever rounding says.
+            inverse_pivots[I] = 1.0 / row[I].max(family.pivots[I]);
+            solved[I] = right[I] * inverse_pivots[I];
+            residual = (-right[I]).mul_add(solved[I], residual);
+            shrinkage *= inverse_pivots[I] * family.pivots[I];
+            (residuals[I], parts[I]) = (residual, shrinkage);
+        });
+        let (mut exponents, mut exponent, mut total) = (blank, isa.splat(f64::MIN), blank[0]);
+        unroll!(I < P => if family.weights[I] > 0.0 {
+            exponents[I] = match model.prior.noise {
+                Some(noise) => {
+                    let rate = residuals[I].max(0.0).mul_add(0.5, noise.b);
+                    runs.sums.x[0].mul_add(-0.5, -noise.a) * rate.ln()
+                }
+                None => residuals[I] * -0.5,
+            };
+            exponent = exponent.max(exponents[I]);
+        });
+        unroll!(I < P => if family.weights[I] > 0.0 {
+            parts[I] = parts[I].sqrt() * family.weights[I];
+            if model.components > model.families.len() {
+                parts[I] *= (exponents[I] - exponent).exp();
             }
-            factor.inverse_pivots[j] = inverse;
-            factor.solved[j] = right[j] * inverse;
-            residual -= right[j] * factor.solved[j];
-            shrinkage *= inverse * family.pivots[j];
-            (factor.residuals[j], factor.shrinkage[j]) = (residual, shrinkage);
-        }
-        factor
+            total += parts[I];
+        } else {
+            parts[I] = blank[0];
+        });
+        Self { lower, inverse_pivots, solved, residuals, parts, exponent, total }
     }
 
     /// Solves Lᵀβ = `values`.
     #[inline(always)]
     pub fn back_substitute(&self, mut values: [F4<S>; P]) -> [F4<S>; P] {
-        for i in (0..P).rev() {
-            for j in 0..P {
-                if j < i {
-                    values[j] -= self.lower[i][j] * values[i];
-                }
-            }
-        }
+        unroll!(STEP < P => {
+            let i = P - 1 - STEP;
+            unroll!(J < i => values[J] = (-self.lower[i][J]).mul_add(values[i], values[J]));
+        });
         values
     }
 }
@@ -97,69 +105,58 @@ fn move_origin<S: Isa, const P: usize>(
 ) {
     shift(right, P, by);
     for _ in 0..2 {
-        let rows = *gram;
-        for i in 0..P {
-            let mut row = rows[i];
-            shift(&mut row, P, by);
-            for j in 0..P {
-                gram[j][i] = row[j];
-            }
-        }
+        let mut rows = *gram;
+        unroll!(I < P => {
+            shift(&mut rows[I], P, by);
+            unroll!(J < P => gram[J][I] = rows[I][J]);
+        });
     }
 }
 
-/// The runs' marginal likelihoods, and how they divide among families and degrees.
-pub struct Evidence<S: Isa, const P: usize> {
-    /// The likelihood is `total` × e^`exponent`, times a constant that depends on the row count.
-    pub exponent: F4<S>,
+/// The sum of the families' marginal likelihoods so far, as `total` × e^`exponent`.
+pub struct Evidence<S: Isa> {
+    exponent: F4<S>,
     pub total: F4<S>,
-    pub parts: [[F4<S>; P]; MOST_FAMILIES],
+    is_empty: bool,
 }
 
-impl<S: Isa, const P: usize> Evidence<S, P> {
+impl<S: Isa> Evidence<S> {
     #[inline(always)]
-    pub fn new(model: &Model, runs: &Lanes<S>) -> Self {
-        let isa = runs.anchor.isa();
-        let mut parts = [[isa.splat(0.0); P]; MOST_FAMILIES];
-        let mut exponents = parts;
-        let (mut exponent, mut total) = (isa.splat(f64::MIN), isa.splat(0.0));
-        for (index, family) in model.families.iter().enumerate() {
-            let factor = Factor::<S, P>::new(model, family, runs);
-            for degree in 0..P {
-                if family.weights[degree] > 0.0 {
-                    let residual = factor.residuals[degree];
-                    exponents[index][degree] = match model.prior.noise {
-                        Some(noise) => {
-                            let rate = residual.max(0.0).mul_add(0.5, noise.b);
-                            runs.sums.x[0].mul_add(-0.5, -noise.a) * rate.ln()
-                        }
-                        None => residual * -0.5,
-                    };
-                    exponent = exponent.max(exponents[index][degree]);
-                    parts[index][degree] = factor.shrinkage[degree].sqrt() * family.weights[degree];
-                }
-            }
-        }
-        for (index, family) in model.families.iter().enumerate() {
-            for degree in 0..P {
-                if family.weights[degree] > 0.0 {
-                    if model.components > 1 {
-                        parts[index][degree] *= (exponents[index][degree] - exponent).exp();
-                    }
-                    total += parts[index][degree];
-                }
-            }
-        }
-        Self { exponent, total, parts }
+    pub fn empty(isa: S) -> Self {
+        Self { exponent: isa.splat(0.0), total: isa.splat(0.0), is_empty: true }
     }
 
-    /// The log of the marginal likelihood over `divisor`.
+    /// Adds a family. Returns the factors that bring the earlier sum and its parts to one scale.
     #[inline(always)]
-    pub fn ln(&self, model: &Model, runs: &Lanes<S>, divisor: F4<S>) -> F4<S> {
-        let mut constants = runs.sums.x[0].quad();
-        for value in &mut constants {
-            *value = model.ln_constant.at(*value);
+    pub fn add<const P: usize>(&mut self, factor: &Factor<S, P>) -> (F4<S>, F4<S>) {
+        let one = self.total.isa().splat(1.0);
+        if std::mem::take(&mut self.is_empty) {
+            (self.exponent, self.total) = (factor.exponent, factor.total);
+            return (one, one);
         }
-        (self.total / divisor).ln() + self.exponent + constants
+        let gap = factor.exponent - self.exponent;
+        let (is_larger, lesser) = (gap.above(0.0), (-gap.abs()).exp());
+        let (old, new) = (is_larger.select(lesser, one), is_larger.select(one, lesser));
+        self.exponent = self.exponent.max(factor.exponent);
+        self.total = self.total.mul_add(old, factor.total * new);
+        (old, new)
     }
+}
+
+/// The log of the runs' marginal likelihoods over `divisor`.
+#[inline(always)]
+pub fn ln_likelihood<S: Isa, const P: usize>(
+    model: &Model,
+    runs: &Lanes<S>,
+    divisor: F4<S>,
+) -> F4<S> {
+    let mut evidence = Evidence::empty(divisor.isa());
+    for family in &model.families {
+        evidence.add(&Factor::<S, P>::new(model, family, runs));
+    }
+    let mut constants = runs.sums.x[0].quad();
+    for value in &mut constants {
+        *value = model.ln_constant.at(*value);
+    }
+    (evidence.total / divisor).ln() + evidence.exponent + constants
 }

@@ -19,7 +19,10 @@ pub const LN_NEGLIGIBLE: f64 = -55.0;
 /// The least share of a state that is kept, just clear of underflow.
 pub const TINY: f64 = 1e-280;
 /// On a partial grid, starts this far below the leading one are not looked at again.
-const LN_HORIZON: f64 = -1000.0;
+const LN_HORIZON: f64 = -300.0;
+
+/// The number of run weights that are kept. Beyond it memory grows only with the number of nodes.
+const MOST_KEPT: usize = 1 << 22;
 
 /// G_k(t) = `shares[k − fewest]` × e^`ln_scale`. Shares sum to one.
 #[derive(Clone, Debug)]
@@ -111,6 +114,8 @@ pub struct Forward {
     pub states: Vec<State>,
     /// The first start that was looked at, for each end.
     pub firsts: Vec<usize>,
+    /// The first columns, kept to spare later passes as far as a fixed allowance goes.
+    columns: Vec<Column>,
 }
 
 /// The number of columns held at once. It is fixed, so that sums do not depend on the threads.
@@ -120,6 +125,7 @@ impl Forward {
     pub fn new(model: &Model, grid: &Grid, control: &Control) -> Result<Self> {
         let mut states = vec![State { ln_scale: 0.0, shares: vec![1.0], ..State::EMPTY }];
         let (mut firsts, mut first) = (vec![0], 0);
+        let (mut kept, mut weights) = (Vec::new(), 0);
         let ln_gain = (grid.cuts.len() as f64).ln();
         while states.len() <= grid.last() {
             control.check()?;
@@ -142,8 +148,25 @@ impl Forward {
             if let (false, Some(column)) = (grid.is_full(), columns.last()) {
                 first = horizon(&states, column);
             }
+            weights += columns.iter().map(|column| column.values.len()).sum::<usize>();
+            if weights <= MOST_KEPT {
+                kept.extend(columns);
+            }
         }
-        Ok(Self { states, firsts })
+        Ok(Self { states, firsts, columns: kept })
+    }
+
+    /// [`Grid::columns`], from memory where it can be.
+    pub fn columns(&self, model: &Model, grid: &Grid, spans: &[(usize, usize)]) -> Vec<Column> {
+        let recall = |&(first, end): &(usize, usize)| {
+            let column = self.columns.get(end - 1)?;
+            Some(Column { first, end, values: column.values[first - column.first..].to_vec() })
+        };
+        spans
+            .iter()
+            .map(recall)
+            .collect::<Option<_>>()
+            .unwrap_or_else(|| grid.columns(model, spans))
     }
 
     pub fn ln_evidence(&self, model: &Model) -> f64 {

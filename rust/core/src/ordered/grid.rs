@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::factor::{Evidence, Lanes};
+use super::factor::{Lanes, ln_likelihood};
 use super::model::Model;
 use super::series::Series;
 use super::sums::Sums;
@@ -105,8 +105,8 @@ impl Grid {
                 lanes.sums =
                     sums.scaled::<P>(1.0 / ((last - series.x[start]).abs() + 2.0 * margin));
             }
-            let evidence = Evidence::<S, P>::new(model, &lanes);
-            quads[node - lowest] = evidence.ln(model, &lanes, size.max(1.0)).quad();
+
+            quads[node - lowest] = ln_likelihood::<S, P>(model, &lanes, size.max(1.0)).quad();
         }
         let column = |(lane, &(first, end)): (usize, &(usize, usize))| {
             let values =

@@ -65,28 +65,32 @@ impl Model {
     #[inline(always)]
     fn laws_in<S: Isa, const P: usize>(&self, isa: S, run: &Run) -> Vec<Law> {
         let lanes = gather::<S, P>(isa, std::slice::from_ref(run));
-        let evidence = Evidence::<S, P>::new(self, &lanes);
-        let mut laws = Vec::with_capacity(self.components);
-        for (family, parts) in self.families.iter().zip(evidence.parts) {
+        let (mut evidence, mut laws) = (Evidence::empty(isa), Vec::<Law>::new());
+        for family in &self.families {
             let factor = Factor::<S, P>::new(self, family, &lanes);
+            let (old, new) = evidence.add(&factor);
+            laws.iter_mut().for_each(|law| law.weight *= old.quad()[0]);
             let mut law = Law { frame: run.frame, shape: 1.0, rate: 1.0, ..Law::default() };
-            for (degree, part) in parts.into_iter().enumerate() {
+            for (degree, part) in factor.parts.into_iter().enumerate() {
                 let mut unit = [isa.splat(0.0); P];
                 unit[degree] = isa.splat(1.0);
+                let deviation = factor.inverse_pivots[degree].sqrt();
                 for (j, entry) in factor.back_substitute(unit).into_iter().enumerate() {
                     law.mean[j] += (entry * factor.solved[degree]).quad()[0];
-                    law.root[degree][j] = (entry * factor.inverse_pivots[degree].sqrt()).quad()[0];
+                    law.root[degree][j] = (entry * deviation).quad()[0];
                 }
                 if let Some(noise) = self.prior.noise {
                     law.shape = noise.a + 0.5 * run.sums.x[0];
                     law.rate = noise.b + 0.5 * factor.residuals[degree].quad()[0].max(0.0);
                 }
-                (law.terms, law.weight) = (degree + 1, (part / evidence.total).quad()[0]);
+                (law.terms, law.weight) = (degree + 1, (part * new).quad()[0]);
                 if law.weight > 0.0 {
                     laws.push(law.clone());
                 }
             }
         }
+        let total = evidence.total.quad()[0];
+        laws.iter_mut().for_each(|law| law.weight /= total);
         laws
     }
 
@@ -114,20 +118,24 @@ impl Model {
                 (runs[lane], reached) = (growing, start);
             }
             let lanes = gather::<S, P>(isa, &runs[..starts.len()]);
-            let evidence = Evidence::<S, P>::new(self, &lanes);
-            for (family, parts) in self.families.iter().zip(evidence.parts) {
+            let (mut evidence, mut sums) = (Evidence::empty(isa), [isa.splat(0.0); P]);
+            for family in &self.families {
                 let factor = Factor::<S, P>::new(self, family, &lanes);
+                let (old, new) = evidence.add(&factor);
                 // A term of the orthogonal expansion counts for every degree that includes it.
                 let (mut terms, mut share) = (factor.solved, isa.splat(0.0));
                 for degree in (0..P).rev() {
-                    share += parts[degree];
+                    share = factor.parts[degree].mul_add(new, share);
                     terms[degree] *= share;
                 }
-                let scale = 1.0 / evidence.total;
-                for (j, values) in factor.back_substitute(terms).into_iter().enumerate() {
-                    for (mean, value) in means.iter_mut().zip((values * scale).quad()) {
-                        mean[j] += value;
-                    }
+                for (sum, value) in sums.iter_mut().zip(factor.back_substitute(terms)) {
+                    *sum = sum.mul_add(old, value);
+                }
+            }
+            let scale = 1.0 / evidence.total;
+            for (j, sum) in sums.into_iter().enumerate() {
+                for (mean, value) in means.iter_mut().zip((sum * scale).quad()) {
+                    mean[j] = value;
                 }
             }
         }

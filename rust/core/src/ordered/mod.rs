@@ -30,6 +30,22 @@ macro_rules! with_terms {
     };
 }
 
+/// `for $i in 0..$limit`, up to [`TERMS`], written out so that small matrices stay in registers.
+macro_rules! unroll {
+    ($i:ident < $limit:expr => $body:expr) => {
+        unroll!(@ $i, $limit, $body, 0 1 2 3 4 5 6 7)
+    };
+    (@ $i:ident, $limit:expr, $body:expr, $($value:literal)*) => {{
+        $({
+            #[allow(non_snake_case)]
+            let $i: usize = $value;
+            if $i < $limit {
+                $body
+            }
+        })*
+    }};
+}
+
 mod best;
 pub mod describe;
 pub mod draws;
@@ -50,10 +66,11 @@ pub mod refine;
 pub mod runs;
 mod sample;
 pub mod series;
+mod stretches;
 mod sums;
 
 /// The most coefficients that a run's polynomial can have.
-pub const TERMS: usize = 6;
+pub const TERMS: usize = 8;
 
 /// A polynomial's coefficients, constant first.
 pub type Polynomial = [f64; TERMS];

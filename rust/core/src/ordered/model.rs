@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::factor::{Evidence, Lanes};
+use super::factor::{Lanes, ln_likelihood};
 use super::prior::{Prior, PseudoData};
 use super::series::Series;
 use super::sums::Sums;
@@ -110,7 +110,7 @@ impl Model {
     pub(super) fn ln_likelihoods(&self, runs: &[Run]) -> Quad {
         with_terms!(self.prior.terms(), |P| vectorised!(|isa| {
             let lanes = gather::<_, P>(isa, runs);
-            Evidence::<_, P>::new(self, &lanes).ln(self, &lanes, isa.splat(1.0)).quad()
+            ln_likelihood::<_, P>(self, &lanes, isa.splat(1.0)).quad()
         }))
     }
 

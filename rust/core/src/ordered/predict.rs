@@ -6,6 +6,7 @@ use super::law::Law;
 use super::mean::means;
 use super::model::{Model, joining};
 use super::runs::{Overview, Runs, Thinner};
+use super::stretches::Stretches;
 use crate::math::mixture::{Kernel, Mixture};
 use crate::{Control, Result};
 
@@ -132,7 +133,7 @@ impl<'a> Predictor<'a> {
     }
 }
 
-/// At each `x`, which must ascend: the mean, the limits of the curve's band, and those of a new
+/// At each `x`: the mean, the limits of the curve's band, and those of a new
 /// response's.
 pub fn predict(
     model: &Model,
@@ -141,19 +142,8 @@ pub fn predict(
     level: f64,
     control: &Control,
 ) -> Result<Vec<[f64; 5]>> {
-    // On a coarse grid the same runs cover a whole cell, so limits are found at its two edges.
-    let edges = |&x: &f64| {
-        let (values, spot) = (&model.series.x, Spot::new(model, x));
-        let cell = runs.coarse_cuts().and_then(|cuts| {
-            let next = cuts.partition_point(|&cut| cut <= spot.index);
-            Some([
-                values[*cuts.get(next.checked_sub(1)?)?.min(&(values.len() - 1))],
-                values[cuts.get(next)? - 1],
-            ])
-        });
-        cell.filter(|[first, last]| *first < x && x < *last).unwrap_or([x; 2])
-    };
-    let edges: Vec<[f64; 2]> = x.par_iter().map(edges).collect();
+    let stretches = Stretches::new(model, runs.overview());
+    let edges: Vec<[f64; 2]> = x.par_iter().map(|&x| stretches.around(x)).collect();
     let knots = spots_of(model, edges.as_flattened().to_vec());
     let spots = spots_of(model, knots.iter().map(|knot| knot.x).chain(x.iter().copied()).collect());
     let means = means(model, runs, &spots, control)?;

@@ -7,7 +7,8 @@ use super::{Polynomial, TERMS, dot};
 use crate::error::require;
 use crate::{Error, Result};
 
-pub const MOST_FAMILIES: usize = 4;
+/// The most terms of a prior on powers of x itself, which lose digits fast.
+pub const MOST_FIXED_TERMS: usize = 4;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Prior {
@@ -55,7 +56,8 @@ impl Prior {
             [Some(self.alpha), self.margin, self.noise.map(|n| n.a), self.noise.map(|n| n.b)];
         let positive = numbers.iter().flatten().all(|&value| value > 0.0 && value.is_finite());
         require(positive, "the prior's alpha, a and b must be positive on the data's scale")?;
-        require((1..=MOST_FAMILIES).contains(&self.families.len()), "a prior has 1 to 4 families")?;
+        let is_stable = self.margin.is_some() || self.terms() <= MOST_FIXED_TERMS;
+        require(is_stable, "a prior on powers of x has degree 3 at most")?;
         self.families.iter().map(Family::pseudo_data).collect()
     }
 }
@@ -65,7 +67,7 @@ impl Family {
         let size = self.mean.len();
         let square = self.precision.len() == size && self.precision.iter().all(|r| r.len() == size);
         let sized = square && self.weights.len() == size && (1..=TERMS).contains(&size);
-        require(sized, "the prior's mean, precision and weights must have one size, up to 6")?;
+        require(sized, "the prior's mean, precision and weights must have one size, up to 8")?;
         let root = DMatrix::from_fn(size, size, |i, j| self.precision[i][j]).cholesky();
         let root =
             root.ok_or_else(|| Error::Invalid("the prior's cov is too near singular".into()))?;

@@ -54,6 +54,10 @@ impl Solution {
         Ok(solution)
     }
 
+    pub(super) fn columns(&self, spans: &[(usize, usize)]) -> Vec<Column> {
+        self.forward.columns(&self.model, &self.grid, spans)
+    }
+
     /// The probability below which one run is dropped.
     fn floor(&self) -> f64 {
         DROPPABLE / (self.grid.cuts.len() as f64).powi(2)
@@ -90,7 +94,7 @@ impl Solution {
             if columns.is_empty() {
                 let ends = (end + 1).saturating_sub(BATCH).max(1)..=end;
                 let spans: Vec<_> = ends.map(|end| (self.forward.firsts[end], end)).collect();
-                columns = self.grid.columns(&self.model, &spans);
+                columns = self.columns(&spans);
             }
             let Some(column) = columns.pop() else { break };
             for (start, probability) in self.hand_back(&column, &mass, &mut masses) {
@@ -194,13 +198,9 @@ impl Runs for Solution {
         let spans: Vec<_> = self.spans.iter().copied().filter(touches).collect();
         for spans in spans.chunks(BATCH) {
             control.check()?;
-            let columns = self.grid.columns(&self.model, spans);
+            let columns = self.columns(spans);
             visitor(&columns.par_iter().map(|column| self.ending(column)).collect::<Vec<_>>());
         }
         Ok(())
-    }
-
-    fn coarse_cuts(&self) -> Option<&[usize]> {
-        (!self.grid.is_full()).then_some(&self.grid.cuts)
     }
 }

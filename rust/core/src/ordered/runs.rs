@@ -68,11 +68,6 @@ pub trait Runs: Sync {
         control: &Control,
         visitor: &mut dyn FnMut(&[Ending]),
     ) -> Result<()>;
-
-    /// The cuts that boundaries were limited to, if they were.
-    fn coarse_cuts(&self) -> Option<&[usize]> {
-        None
-    }
 }
 
 /// An overview of draws lists all their runs.

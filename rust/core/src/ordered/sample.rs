@@ -1,7 +1,6 @@
 //! Independent draws from a solution, by sampling each partition's runs from last to first.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rand::{RngExt, SeedableRng};
 
@@ -20,13 +19,12 @@ struct Walker {
 }
 
 impl Solution {
-    /// The draws with these numbers in each chain. Every draw has a stream of its own, so it does
-    /// not depend on which others are asked for.
+    /// Each draw has a stream of its own, so asking for more leaves the earlier ones as they were.
     pub fn sample(
         &self,
         seed: u64,
         chains: usize,
-        numbers: Range<u64>,
+        draws: u64,
         control: &Control,
     ) -> Result<Vec<Draws>> {
         let whole = &self.forward.states[self.grid.last()];
@@ -34,7 +32,7 @@ impl Solution {
         let mut walkers = Vec::new();
         for chain in 0..chains {
             let key: u64 = stream(seed, chain).random();
-            walkers.extend(numbers.clone().map(|number| {
+            walkers.extend((0..draws).map(|number| {
                 let mut stream = Stream::seed_from_u64(key.wrapping_add(number));
                 let k = whole.fewest + pick(&law_of_k, &mut stream);
                 Walker { stream, k, ends: Vec::with_capacity(k) }
@@ -49,8 +47,7 @@ impl Solution {
                 let near = waiting.range(end.saturating_sub(BATCH).max(1)..).map(|(&end, _)| end);
                 let missing = near.chain([end]).filter(|end| !columns.contains_key(end));
                 let spans: Vec<_> = missing.map(|end| (self.forward.firsts[end], end)).collect();
-                columns
-                    .extend(self.grid.columns(&self.model, &spans).into_iter().map(|c| (c.end, c)));
+                columns.extend(self.columns(&spans).into_iter().map(|c| (c.end, c)));
             }
             let Some(column) = columns.remove(&end) else { break };
             let weights = self.start_weights(&column);

@@ -113,11 +113,9 @@ impl<S: Isa> Sums<F4<S>> {
 /// Turns the first `count` sums of dʲ into sums of (d + `offset`)ʲ, by Pascal's rule.
 #[inline(always)]
 pub fn shift<T: Real, const N: usize>(sums: &mut [T; N], count: usize, offset: T) {
-    for round in 1..N {
-        for j in (1..N).rev() {
-            if round <= j && j < count {
-                sums[j] = sums[j - 1].times_plus(offset, sums[j]);
-            }
+    for round in 1..count {
+        for j in (round..count).rev() {
+            sums[j] = sums[j - 1].times_plus(offset, sums[j]);
         }
     }
 }
