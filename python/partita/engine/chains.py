@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from partita import _core
 from partita.arrays import Floats, Integers
-from partita.engine.encoding import Subjects
+from partita.engine.encoding import Subjects, aligned
 from partita.engine.moves import Moves
 from partita.models.run import Schedule, Workers
 from partita.results.limits import require_memory
@@ -171,7 +171,7 @@ class Job:
                 "kept": chains.draws,
                 "moves": dataclasses.asdict(self.moves),
             }
-            starts = [(chain.index, chain.checkpoint) for chain in chains.chains]
+            starts = [(chain.index, aligned(chain.checkpoint)) for chain in chains.chains]
             sampled = _core.sample_chains(
                 json.dumps(self.settings),
                 self.subjects,

@@ -14,7 +14,7 @@ from partita.engine.similarity_terms import Covariates, Term
 from partita.errors import DataError
 from partita.models.similarities import Compactness
 
-PULL = {"exp": 1.5, "poly": 1.5, "tlogt": 0.6, "tlog1p": 0.6}
+PULL = {"exp": 1.8, "poly": 1.8, "tlogt": 0.6, "tlog1p": 0.6}
 """What a typical row's joining a typical cluster takes from log g. The decays that steepen with
 size get less, since they also pull large clusters apart."""
 

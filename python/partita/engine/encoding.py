@@ -27,6 +27,10 @@ class Subjects:
     starts: NDArray[np.uint32] | None = None
     censored: Flags | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Some executors unpickle arrays at odd addresses, which the core cannot borrow."""
+        vars(self).update({name: aligned(value) for name, value in state.items()})
+
     def __len__(self) -> int:
         return len(self.rows) if self.starts is None else len(self.starts) - 1
 
@@ -85,6 +89,13 @@ class Encoding:
             terms=tuple(map(Features.from_plain, plain["terms"])),
             **{name: Features.from_plain(plain[name]) for name in _GROUPS},
         )
+
+
+def aligned(value: Any) -> Any:
+    """`value`, with any array in it copied if it is not aligned in memory."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(aligned, value))
+    return np.require(value, requirements="CA") if isinstance(value, np.ndarray) else value
 
 
 def read_terms(terms: tuple[Features, ...], frame: pl.DataFrame) -> list[Floats]:

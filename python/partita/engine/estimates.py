@@ -7,6 +7,7 @@ import polars as pl
 
 from partita.arrays import Floats, Integers
 from partita.engine.chains import Chains
+from partita.engine.features import centre_and_scale
 from partita.engine.problem import Problem
 from partita.models.likelihoods import SkewNormal
 from partita.models.priors import Beta, Gamma
@@ -84,7 +85,7 @@ def relevance_table(problem: Problem, labels: Integers) -> pl.DataFrame:
     frame, names = problem.layout.subjects, problem.recipe.covariates
     count = max(1, min(25, 10**6 // frame.height))
     draws = np.concatenate(list(labels[:, np.linspace(0, labels.shape[1] - 1, count).astype(int)]))
-    shares = [float(np.mean([_between(frame[name], draw) for draw in draws])) for name in names]
+    shares = [_between(frame[name], draws) for name in names]
     table = {
         "covariate": names,
         "power": [problem.powers[name] for name in names],
@@ -93,26 +94,27 @@ def relevance_table(problem: Problem, labels: Integers) -> pl.DataFrame:
     return pl.DataFrame(table).sort("power", "explained", descending=True, maintain_order=True)
 
 
-def _between(series: pl.Series, labels: Integers) -> float:
-    """Adjusted R², which for a categorical is over the indicators of all its levels."""
-    seen = series.is_not_null().to_numpy()
-    labels, series = labels[seen].astype(np.intp), series.drop_nulls()
-    sizes = np.bincount(labels)
+def _between(series: pl.Series, draws: Integers) -> float:
+    """Adjusted R², averaged over draws. For a categorical it is over its levels' indicators."""
+    draws, series = draws[:, series.is_not_null().to_numpy()], series.drop_nulls()
+    count, slots = len(series), int(draws.max(initial=0)) + 1
+    clusters = (draws + slots * np.arange(len(draws))[:, None]).ravel()  # Distinct across draws.
+    sizes = np.bincount(clusters)
     if series.dtype.is_numeric() or series.dtype.is_temporal():
         values = series.to_physical().to_numpy().astype(np.float64)
-        values = values - values.mean()
-        total, between = values @ values, (np.bincount(labels, values) ** 2 / sizes.clip(1)).sum()
+        centre, scale = centre_and_scale(values)
+        values = (values - centre) / (scale or 1.0)
+        sums = np.bincount(clusters, np.tile(values, len(draws)))
+        total, between = values @ values, (sums**2 / sizes.clip(1)).sum() / len(draws)
     else:
         codes = series.cast(pl.String).rank("dense").to_numpy().astype(np.intp)
-        cells, counts = np.unique(codes * len(sizes) + labels, return_counts=True)
-        overall = (np.bincount(codes) ** 2).sum() / len(codes)
-        total, between = (
-            len(codes) - overall,
-            (counts**2 / sizes[cells % len(sizes)]).sum() - overall,
+        cells, counts = np.unique(
+            np.tile(codes, len(draws)) * len(sizes) + clusters, return_counts=True
         )
-    spare = len(labels) - np.count_nonzero(sizes)
-    return (
-        max(0.0, float(1 - (1 - between / total) * (len(labels) - 1) / spare))
-        if total > 0 and spare
-        else 0.0
-    )
+        overall = (np.bincount(codes) ** 2).sum() / max(count, 1)
+        total = count - overall
+        between = (counts**2 / sizes[cells % len(sizes)]).sum() / len(draws) - overall
+    spare = count - np.count_nonzero(sizes) / len(draws)
+    if total <= 0 or spare <= 0:
+        return 0.0
+    return max(0.0, float(1 - (1 - between / total) * (count - 1) / spare))

@@ -21,6 +21,10 @@ RELEVANT_BUDGET = 4.0
 OTHERS_AT_FULL_POWER = 3.0
 """So few covariates with no sign of relevance do little harm. More fade by the inverse square."""
 
+GROUPED_POWER = 0.7
+"""At power 1, clusters also split to follow a skewed covariate's shape, and mix slowly when they
+do. Subjects with several rows each tell their clusters apart without that much help."""
+
 _LEAST_POWER = 0.05
 _MOST_SUBJECTS = 5000
 _BINS, _MOST_LEVELS, _ROUNDS = 5, 30, 3
@@ -32,10 +36,11 @@ def default_powers(
     covariates: Covariates, subjects: Subjects, *, has_variance: bool
 ) -> dict[str, float]:
     names = covariates.names
+    full = GROUPED_POWER if len(subjects.rows) >= 1.5 * len(subjects) else 1.0
     if len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
-        return dict.fromkeys(names, 1.0)
+        return dict.fromkeys(names, full)
     is_relevant = _evidence(covariates, subjects, has_variance) > np.log(2 * len(names))
-    relevant = min(1.0, RELEVANT_BUDGET / max(is_relevant.sum(), 1))
+    relevant = full * min(1.0, RELEVANT_BUDGET / max(is_relevant.sum(), 1))
     others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max((~is_relevant).sum(), 1)) ** 2
     powers = np.where(is_relevant, relevant, others * (others >= _LEAST_POWER))
     return dict(zip(names, powers.round(3).tolist(), strict=True))
