@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, roots_genlaguerre, roots_jacobi
 
 from partita.arrays import Floats
-from partita.models.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor
+from partita.models.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor, Uniform
 from partita.models.priors import Beta, Gamma
 
 _NODES = 24
@@ -24,6 +25,8 @@ def log_prior(cohesion: Cohesion, sizes: Sequence[int]) -> float:
 @cache
 def _log_prior(cohesion: Cohesion, sizes: tuple[int, ...]) -> float:
     n = sum(sizes)
+    if isinstance(cohesion, Uniform):
+        return -float(np.log(_bell(n)))
     if isinstance(cohesion, FiniteMixture):
         rising = sum(gammaln(cohesion.gamma + m) - gammaln(cohesion.gamma) for m in sizes)
         return float(rising + _log_v(cohesion, n, len(sizes)))
@@ -45,12 +48,14 @@ class CohesionState:
         self.cohesion, self.n, self.log_u = cohesion, n, 0.0
         if isinstance(cohesion, FiniteMixture):
             self.mass, self.discount = 0.0, -cohesion.gamma
-        else:
+        elif not isinstance(cohesion, Uniform):
             self.mass, self.discount = (float(np.dot(*_nodes(p))) for p in _parameters(cohesion))
 
     def log_weights(self, sizes: Sequence[int]) -> Floats:
         """For joining each cluster, and last for opening a new one."""
         k, cohesion = len(sizes), self.cohesion
+        if isinstance(cohesion, Uniform):
+            return np.zeros(k + 1)
         if isinstance(cohesion, FiniteMixture):
             ratio = _log_v(cohesion, self.n, k + 1) - _log_v(cohesion, self.n, k)
             new = np.log(cohesion.gamma) + ratio
@@ -62,7 +67,7 @@ class CohesionState:
 
     def update(self, sizes: Sequence[int], rng: np.random.Generator) -> None:
         """Metropolis steps on log u, and independence steps from each hyperprior."""
-        if isinstance(self.cohesion, FiniteMixture):
+        if isinstance(self.cohesion, FiniteMixture | Uniform):
             return
         mass, discount = _parameters(self.cohesion)
         for _ in range(3):
@@ -99,6 +104,12 @@ def _nodes(value: float | Gamma | Beta) -> tuple[Floats, Floats]:
         points, weights = roots_jacobi(_NODES, value.b - 1, value.a - 1)
         return (points + 1) / 2, weights / weights.sum()
     return np.array([value]), np.ones(1)
+
+
+@cache
+def _bell(n: int) -> int:
+    """The number of partitions of n subjects."""
+    return sum(math.comb(n - 1, k) * _bell(k) for k in range(n)) if n else 1
 
 
 def _size_terms(sizes: Sequence[int], discount: Any) -> Any:

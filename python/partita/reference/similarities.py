@@ -131,11 +131,15 @@ def _gower(spec: Gower, x: _Covariates) -> LogSimilarity:
     span = np.nanmax(x.raw[: x.n], axis=0) - np.nanmin(x.raw[: x.n], axis=0)
     scaled = x.raw / np.where(span, span, 1)
 
+    def divisor(seen: Any) -> Any:
+        return np.maximum(seen * (seen - 1) / 2, 1) if spec.average else 1
+
     def log_g(members: list[int]) -> float:
         values = scaled[members]
-        total = x.power @ np.nansum(np.abs(values[:, None] - values), axis=(0, 1)) / 2
+        sums = np.nansum(np.abs(values[:, None] - values), axis=(0, 1)) / 2
+        total = x.power @ (sums / divisor(np.isfinite(values).sum(axis=0)))
         for power, counts in x.level_counts(members):
-            total += power * (counts.sum() ** 2 - counts @ counts) / 2
+            total += power * (counts.sum() ** 2 - counts @ counts) / 2 / divisor(counts.sum())
         return float(-spec.alpha * total / (len(x.power) + len(x.level_power)))
 
     return log_g
