@@ -1,5 +1,8 @@
 """Bayesian clustering and regression with covariate-dependent random partitions."""
 
+import importlib
+from types import ModuleType
+
 from partita import datasets
 from partita._core import __version__
 from partita.curves.model import RestrictedDPM
@@ -67,3 +70,10 @@ __all__ = [
     "prior_partitions",
     "tune",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports the two slow modules on first use."""
+    if name in ("reference", "sklearn"):
+        return importlib.import_module(f"partita.{name}")
+    raise AttributeError(f"module 'partita' has no attribute {name!r}")

@@ -10,14 +10,14 @@ from partita.data.cells import typed
 from partita.data.delimited import data_rows
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
 from partita.errors import DataError
+from partita.extras import import_extra
 
 
 def read_excel(raw: bytes, wanted: Wanted) -> pl.DataFrame:
     """The wanted columns, from the sheet whose header names them."""
-    try:
-        import fastexcel
-    except ImportError:
-        raise ImportError("reading a spreadsheet needs fastexcel: pip install fastexcel") from None
+    fastexcel = import_extra(
+        "fastexcel", package="fastexcel", extra="excel", purpose="reading a spreadsheet"
+    )
     try:
         return _read(fastexcel.read_excel(raw), wanted)
     except fastexcel.FastExcelError as error:
