@@ -141,7 +141,8 @@ def survival(
 
 def _firmest_members(fit: Fit, subject: str) -> pl.DataFrame:
     """A row of the subject that is surest to be in each cluster."""
-    chosen = fit.subjects().select(subject)[fit.membership().argmax(axis=0)[:MOST_LINES]]
+    firmest = fit.membership().argmax(axis=0)[:MOST_LINES]
+    chosen = fit.subjects()[subject].gather(firmest).to_frame()
     rows = fit.posterior.data.unique(subject, keep="first")
     return chosen.join(rows, on=subject, maintain_order="left")
 

@@ -173,7 +173,7 @@ class Posterior(ABC):
         return CredibleBall(level, loss, radius, *map(most_distant, bounds))
 
     def _draws(self) -> Integers:
-        return np.require(self.labels, requirements="CA").reshape(-1, self.n_subjects)
+        return np.require(self.labels, requirements=("C", "A")).reshape(-1, self.n_subjects)
 
     # Members of some models only. See `Fit` for what each means.
 

@@ -29,6 +29,18 @@ impl<'a, L: Label> Problem<'a, L> {
     pub fn cells(&self) -> usize {
         self.weights.len()
     }
+
+    /// The subject's cell in each draw.
+    pub fn cells_of(&self, subject: usize) -> Result<Vec<usize>> {
+        self.control.check()?;
+        let drawn = self.draws.iter().zip(&self.offsets);
+        Ok(drawn.map(|(draw, offset)| offset + draw.labels[subject].index()).collect())
+    }
+
+    /// What a subject adds to the loss in a cluster of its own.
+    pub fn cost_alone(&self) -> f64 {
+        -self.terms.step(0)
+    }
 }
 
 #[derive(Clone)]
@@ -108,6 +120,16 @@ impl<'a, L: Label> Estimate<'a, L> {
             }
         }
         Ok(())
+    }
+
+    /// Descends, and shifts groups whenever that stalls.
+    pub fn polish(&mut self, most_clusters: usize, tolerance: f64) -> Result<()> {
+        loop {
+            self.descend(most_clusters, tolerance)?;
+            if self.shift_groups()? <= 10.0 * tolerance * self.loss().max(0.0) {
+                return Ok(());
+            }
+        }
     }
 
     pub fn drop_empty(&mut self) {

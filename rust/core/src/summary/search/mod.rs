@@ -7,6 +7,7 @@
 mod estimate;
 mod merge;
 mod relocate;
+mod screen;
 
 use rand::RngExt;
 use rayon::prelude::*;
@@ -74,7 +75,7 @@ pub(super) fn local_search<L: Label>(
         Effort { work, clusters: finest, capped: finest < most_clusters, tolerance: ROUGH }
     };
     let mut best = explore(&problem, finalists[0], &effort)?;
-    best.descend(most_clusters, if work <= POLISHED_WORK { 0.0 } else { FINE })?;
+    best.polish(most_clusters, if work <= POLISHED_WORK { 0.0 } else { FINE })?;
     let mut options = vec![best.labels];
     if draws.len() < all.len() {
         options.push(widened(finalists[0].labels));
