@@ -57,10 +57,11 @@ class Row:
     def verdict(self) -> str:
         if self.least is None and self.most is None:
             return ""
-        target = f"≥ {self.least:g}" if self.most is None else f"≤ {self.most:g}"
+        limits = [("≥", self.least), ("≤", self.most)]
+        target = ", ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
         if math.isnan(self.result):
             return f"{target} not measured"
-        met = self.result >= self.least if self.most is None else self.result <= self.most
+        met = (self.least or 0) <= self.result <= (self.most or math.inf)
         return f"{target} {'met' if met else 'MISSED'}"
 
     def cells(self) -> list[str]:

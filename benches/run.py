@@ -11,6 +11,7 @@ import argparse
 import math
 from pathlib import Path
 
+import calibration
 import calls
 import peers
 import samplers
@@ -20,7 +21,7 @@ PEERS = [peers.bnpmix, peers.ppmsuite, peers.authors]
 USUAL = [
     *PEERS,
     *[samplers.reference, samplers.scaling, samplers.shapes, samplers.cores, samplers.arrival],
-    *[calls.results, calls.tables, calls.imports],
+    *[calls.results, calls.tables, calls.imports, calibration.donors],
 ]
 SECTIONS = {section.__name__: [section] for section in [*USUAL, samplers.million]} | {
     "peers": PEERS

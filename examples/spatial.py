@@ -39,7 +39,7 @@ print(
     f"Outside their simulated region: {partita.datasets.misclassified(fit.partition(), region):.1%}"
 )
 
-side = np.linspace(-1, 11, 50)
+side = np.linspace(-2.5, 11, 50)
 places = pl.DataFrame({"north": side}).join(pl.DataFrame({"east": side}), how="cross")
 surface = fit.predict(places.with_columns(area=70))["mean"].to_numpy().reshape(50, 50)
 

@@ -26,7 +26,9 @@ MODELS = {
 PAPER = {"g_A": "0%", "g_C": "4%", "g = 1": "16%"}
 
 tables = [three_regressions(n=200, seed=seed) for seed in range(10)]
-fits = {name: [model.fit(data, seed=1) for data in tables] for name, model in MODELS.items()}
+fits = {
+    name: [model.fit(data, thin=5, seed=1) for data in tables] for name, model in MODELS.items()
+}
 
 print("Misclassified by the sampled partition of least Binder loss")
 print(f"{'':8} {'paper':>6} {'median':>7} {'least':>7} {'most':>7}")

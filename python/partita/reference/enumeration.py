@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from partita.arrays import Floats
 from partita.errors import ModelError
@@ -53,7 +53,10 @@ class Enumeration:
         self._log_g = cache(lambda cluster: log_g(list(cluster)))
 
         every = list(partitions(problem.n))
-        joint = softmax([self._log_joint(clusters) for clusters in every])
+        log_joint = np.array([self._log_joint(clusters) for clusters in every])
+        joint = softmax(log_joint)
+        self.log_total = float(logsumexp(log_joint, b=1 / log_joint.shape[1]))
+        """The log evidence (of log gaps, for gap times), up to a constant set by the covariates."""
         self.probabilities: Floats = joint.sum(axis=1)
         self.labels = np.zeros((len(every), problem.n), np.int64)
         """(partitions, subjects), matching `probabilities`."""
