@@ -103,7 +103,7 @@ def test_membership_matches_each_drawn_cluster_to_the_one_that_holds_most_of_it(
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("search", [True, False])
 def test_estimates_depend_on_neither_threads_nor_label_width(loss, search):
-    draws = noisy_draws(6, 1100, 30)
+    draws = noisy_draws(6, 1100, 30, noise=0.1)
     first, *others = (
         _core.point_estimate(draws.astype(dtype), loss, search, threads)
         for threads, dtype in enumerate(WIDTHS, 1)
@@ -112,7 +112,7 @@ def test_estimates_depend_on_neither_threads_nor_label_width(loss, search):
 
 
 def test_more_than_256_clusters_are_kept_apart():
-    draws = np.tile(np.arange(600, dtype=np.uint16) // 2, (5, 1))
+    draws = np.tile(np.arange(520, dtype=np.uint16) // 2, (5, 1))
     for loss in LOSSES:
         assert np.array_equal(by_size(_core.point_estimate(draws, loss, True, 1)), draws[0])
 

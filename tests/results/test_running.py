@@ -2,8 +2,9 @@
 
 import _thread
 import multiprocessing
+import pickle
 import threading
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,8 +15,27 @@ from partita import _core
 from results.fits import CASES, assert_same_fit, every_case, fitted, unsettled
 
 
-@pytest.fixture(scope="module", params=["processes", "dask"])
+class Misaligning(Executor):
+    """Delivers arrays read-only and at odd addresses, as Dask may by chance."""
+
+    def submit(self, function, /, *arguments, **options):
+        function, arguments, options = self.sent((function, arguments, options))
+        future = Future()
+        future.set_result(self.sent(function(*arguments, **options)))
+        return future
+
+    @staticmethod
+    def sent(value):
+        buffers = []
+        stream = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        return pickle.loads(stream, buffers=[memoryview(b" " + b.raw())[1:] for b in buffers])
+
+
+@pytest.fixture(scope="module", params=["processes", "dask", "misaligning"])
 def executor(request):
+    if request.param == "misaligning":
+        yield Misaligning()
+        return
     if request.param == "processes":
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
             yield pool

@@ -115,7 +115,8 @@ impl<'a, L: Label> Estimate<'a, L> {
         // Merges come early as well, or single moves would do their work a few subjects a pass.
         for pass in 1usize.. {
             let stalled = self.relocate(most_clusters)? <= enough;
-            if (stalled || pass.is_power_of_two()) && !self.merge()? && stalled {
+            let merged = (stalled || pass.is_power_of_two()) && self.merge()?;
+            if stalled && !merged {
                 break;
             }
         }
