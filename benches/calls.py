@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -68,14 +69,13 @@ def _read(reader, path: Path) -> Timing:
 
 
 def imports() -> Iterator[Row]:
-    """The median wall-clock time to import, in fresh interpreters."""
+    """The median wall-clock time in fresh interpreters, with bytecode compiled as pip does."""
 
     def seconds(modules: str) -> float:
-        code = (
-            f"from time import perf_counter as now; t = now(); import {modules}; print(now() - t)"
-        )
+        code = f"from time import perf_counter as t; a = t(); import {modules}; print(t() - a)"
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
+    compileall.compile_dir(Path(partita.__file__).parent, quiet=1)
     pairs = [(seconds("partita"), seconds("numpy, polars")) for _ in range(15)]
     ours, theirs = (Timing(statistics.median(times)) for times in zip(*pairs, strict=True))
     ratio = ours.seconds / theirs.seconds

@@ -124,7 +124,7 @@ def timed(call: Callable[[], Any]) -> tuple[Any, Timing]:
 def isolated(function: Callable, *arguments: object, **options: object):
     """Runs `function` in a new process, so that earlier work leaves no trace in its memory."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["measure"])
+    context.set_forkserver_preload(["partita", "arviz_stats.base"])
     with ProcessPoolExecutor(1, context, initializer=_warm_up) as pool:
         return pool.submit(function, *arguments, **options).result()
 

@@ -51,7 +51,7 @@ def draw(rows: list[Row], path: Path) -> None:
     labels = [f"{row.work.removesuffix('iteration').strip(', ')}, n = {row.n:,}" for row in rows]
     axes.set_yticks(places, labels)
     axes.set(xscale="log", xlabel="milliseconds per iteration, one thread")
-    axes.set(xlim=(min(ours) / 2, max(theirs) * 300), ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlim=(min(ours) / 2, max(theirs) * 1000), ylim=(len(rows) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper right")
     path.parent.mkdir(parents=True, exist_ok=True)
