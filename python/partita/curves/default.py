@@ -23,7 +23,7 @@ _SPREADS = (0.5, 1.0, 2.0)
 """Multiples of the best scale of a run's shape, which each run averages over."""
 _MOST_VALUES_FOR_SPREADS = 500
 """Each multiple costs a regression per run, and longer series hang less on the prior."""
-_PROBIT_DEGREES, _PROBIT_ALPHA = (0, 1, 2), 0.3
+_PROBIT_DEGREES, _PROBIT_ALPHA = (0, 1, 2), 0.1
 _PROBIT_DEVIATIONS = np.array([1.5, 1.0, 0.5, 0.25])
 _ROUNDS = 3
 _PULL = 0.2

@@ -75,7 +75,7 @@ def _require_digits(series: Series, degree: int) -> None:
     distance = abs(series.x[0]) / ((series.x[-1] - series.x[0]) or abs(series.x[0]) or 1.0)
     if degree > 1 and distance ** (degree - 1) > 1e4:
         raise ModelError(
-            f"a prior on powers of {series.x_column.name!r} up to {degree} cannot be computed with, "
-            "as that column is far from 0 beside its range; subtract a central value from it, or "
-            "leave out the prior's mean and cov"
+            f"{series.x_column.name!r} is too far from 0, beside its range, for a prior on its "
+            f"powers up to {degree}; subtract a central value from it, or leave out the prior's "
+            "mean and cov"
         )

@@ -109,15 +109,14 @@ class CurvePosterior(Posterior):
         return self.n_subjects * math.log(self.series.units.y_scale)
 
     def predict(self, new: object, level: float) -> pl.DataFrame:
-        x, units = self.series.new_x(new), self.series.units
+        x, index = np.unique(self.series.new_x(new), return_inverse=True)
         if self.problem.is_binary:
-            distinct, index = np.unique(x, return_inverse=True)
-            flat = self.problem.core.predict_probit(self.draws, distinct, level, self.threads)
-            return tables.binary_predictions(flat.reshape(-1, 3)[index], level, _PREDICTED)
-        rows = self.weights.predict(x, level, self.threads).reshape(-1, 5)
-        return pl.DataFrame(
-            dict(zip(_PREDICTED, rows.T * units.y_scale + units.y_centre, strict=True))
-        )
+            flat = self.problem.core.predict_probit(self.draws, x, level, self.threads)
+            rows = tables.with_binary_limits(flat.reshape(-1, 3), level)
+        else:
+            rows = self.weights.predict(x, level, self.threads).reshape(-1, 5)
+            rows = rows * self.series.units.y_scale + self.series.units.y_centre
+        return pl.DataFrame(rows[index], schema=_PREDICTED, orient="row")
 
     def density(self, new: object, grid: Floats) -> Floats:
         x, units = self.series.new_x(new), self.series.units
@@ -207,8 +206,8 @@ class CurvePosterior(Posterior):
     def _runs_of(self, partition: Integers) -> tuple[Integers, Integers]:
         if (runs := tables.as_runs(self.series, partition)) is None:
             raise ModelError(
-                f"each cluster of partition must be a run of consecutive {self.roles.covariates[0]!r}"
-                ", with tied rows together"
+                "each cluster of partition must be a run of consecutive "
+                f"{self.series.x_column.name!r}, with tied rows together"
             )
         return runs
 

@@ -41,7 +41,8 @@ class Problem:
     def sums(self) -> _core.RunSeries:
         totals = self.series.totals.copy()
         totals[:, 2] += self.rounding * totals[:, 0]
-        return _core.RunSeries(self.series.x, totals.ravel(), self.terms)
+        # Dask can hand a worker misaligned arrays, and a copy is aligned.
+        return _core.RunSeries(self.series.x.copy(), totals.ravel(), self.terms)
 
     @cached_property
     def core(self) -> _core.RunModel:

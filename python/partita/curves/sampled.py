@@ -25,7 +25,7 @@ from partita.results.fit import Fit
 from partita.results.posterior import Saved
 
 _LOCAL_ROUND, _REMOTE_ROUND = 0.2, 2.0
-"""Seconds. Chains advance together in rounds, and Ctrl-C loses only the round that it cuts short."""
+"""Seconds. Chains advance together in rounds, and Ctrl-C loses only the one that it cuts short."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,8 +122,8 @@ class Sampled(CurvePosterior):
         return self.draws.most_frequent(n)
 
     def notes(self) -> list[str]:
-        route = f"Route: reversible jump (rjmcmc), with {self.chains.proposals:,} proposals an iteration."
-        return [route, *self.setting.choices]
+        moves = f"{self.chains.proposals:,} proposals an iteration"
+        return [f"Route: reversible jump (rjmcmc), with {moves}.", *self.setting.choices]
 
     def extend(self, draws: int, workers: Workers) -> Self:
         schedule = dataclasses.replace(self.schedule, draws=self.schedule.draws + draws)

@@ -69,11 +69,10 @@ def places(problem: Problem, x: Floats, ends: Integers, labels: Integers) -> Flo
     return weights
 
 
-def binary_predictions(rows: Floats, level: float, names: list[str]) -> pl.DataFrame:
-    """From the probability and its band; a new response's limits are 0 or 1."""
+def with_binary_limits(rows: Floats, level: float) -> Floats:
+    """Adds to the probability and its band the limits for a new response, which are 0 or 1."""
     tail, probability = (1 - level) / 2, rows[:, 0]
-    limits = [(probability > 1 - tail).astype(float), (probability > tail).astype(float)]
-    return pl.DataFrame(dict(zip(names, [*rows.T, *limits], strict=True)))
+    return np.column_stack([rows, probability > 1 - tail, probability > tail])
 
 
 def binary_masses(probability: Floats, grid: Floats) -> Floats:

@@ -31,13 +31,14 @@ def alzheimers(n: int = 377, seed: int = 0) -> pl.DataFrame:
 
     `ratio` is the left hippocampus's volume over the right one's, from 0.7 to 1.3. Asymmetry
     either way raises the risk. `diagnosis` is "control" or "disease", and `risk` is the true
-    probability of disease. Of 377 subjects, about 218 are controls.
+    probability of disease, before the share of cases is fixed: of 377 subjects, 218 are controls.
     """
     random, _ = _design(n, seed, 0, 1)
     ratio = 0.7 + 0.6 * random.beta(3.5, 4, n)
-    latent = -0.83 + np.where(ratio < 1, 9.5 * (1 - ratio), 5.5 * (ratio - 1))
+    latent = -0.89 + np.where(ratio < 1, 9.5 * (1 - ratio), 5.5 * (ratio - 1))
     risk = _erfc(-latent / math.sqrt(2)) / 2
-    diagnosis = np.where(random.random(n) < risk, "disease", "control")
+    rank = np.argsort(np.argsort(random.normal(latent)))
+    diagnosis = np.where(rank < round(n * 218 / 377), "control", "disease")
     return pl.DataFrame({"ratio": ratio, "diagnosis": diagnosis, "risk": risk})
 
 

@@ -5,6 +5,10 @@ use super::prior::{MOST_FIXED_TERMS, PseudoData};
 use super::sums::{Sums, shift};
 use crate::math::lanes::{F4, Isa};
 
+/// The diagonal of XᵀX grows by this share for the root of each row, which outweighs the rounding
+/// in its sums. Otherwise a vague prior would fit that rounding where rows are few or bunched.
+const ROUNDING: f64 = 1e-15;
+
 /// Runs' sums in the variable (x − anchor) × unit.
 pub struct Lanes<S: Isa> {
     pub sums: Sums<F4<S>>,
@@ -42,9 +46,11 @@ impl<S: Isa, const P: usize> Factor<S, P> {
         let (mut inverse_pivots, mut solved, mut residuals, mut parts) =
             (blank, blank, blank, blank);
         let (mut residual, mut shrinkage) = (runs.sums.yy + family.yy, isa.splat(1.0));
+        let inflation = runs.sums.x[0].sqrt() * ROUNDING;
         unroll!(I < P => {
             // Row I of L D, then of L.
             let mut row = lower[I];
+            row[I] = runs.sums.x[2 * I].mul_add(inflation, row[I]);
             right[I] += runs.sums.xy[I];
             unroll!(J < I + 1 => {
                 row[J] += runs.sums.x[I + J];

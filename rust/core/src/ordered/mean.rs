@@ -11,7 +11,9 @@ use super::{Polynomial, TERMS, dot};
 use crate::{Control, Result};
 
 /// The number of spots that one thread takes at a time.
-const STRETCH: usize = 4096;
+const SPOTS_PER_TASK: usize = 4096;
+/// Runs less probable than this stand in for one another, which spares most of the regressions.
+const FAINT: f64 = 1e-10;
 
 /// The mean at each of `spots`, which ascend, with the weights normalised once over all places.
 pub fn means(
@@ -24,20 +26,20 @@ pub fn means(
     let mut sums = vec![[0.0; 2]; spots.len()];
     runs.visit((low.index, high.index), control, &mut |endings| {
         let fit = |ending: &Ending| {
+            let ending = ending.thinned(FAINT);
             let before = &spots[..spots.partition_point(|spot| spot.index <= ending.end)];
-            let is_needed = before
+            let reached = before
                 .last()
                 .zip(ending.starts.first())
-                .is_some_and(|(spot, &start)| start <= spot.index);
-            if is_needed { model.means(&ending.starts, ending.end) } else { Vec::new() }
+                .filter(|(spot, start)| **start <= spot.index);
+            reached.is_some().then(|| (model.means(&ending.starts, ending.end), ending))
         };
-        let fits: Vec<_> = endings.par_iter().map(fit).collect();
-        sums.par_chunks_mut(STRETCH).zip(spots.par_chunks(STRETCH)).for_each(|(sums, spots)| {
-            endings
-                .iter()
-                .zip(&fits)
-                .for_each(|(ending, fits)| add(model, ending, fits, spots, sums));
-        });
+        let fits: Vec<_> = endings.par_iter().filter_map(fit).collect();
+        sums.par_chunks_mut(SPOTS_PER_TASK).zip(spots.par_chunks(SPOTS_PER_TASK)).for_each(
+            |(sums, spots)| {
+                fits.iter().for_each(|(fits, ending)| add(model, ending, fits, spots, sums));
+            },
+        );
     })?;
     let openings = &runs.overview().openings;
     let finish = |(spot, [sum, weight]): (&Spot, [f64; 2])| {
@@ -54,7 +56,7 @@ pub fn means(
 /// Adds weight × value and weight at each spot. Runs with one end share an anchor, so those that
 /// surround a spot add up to a single polynomial.
 fn add(model: &Model, ending: &Ending, fits: &[Polynomial], spots: &[Spot], sums: &mut [[f64; 2]]) {
-    let (starts, end) = (&ending.starts[..fits.len()], ending.end);
+    let (starts, end) = (&ending.starts, ending.end);
     let Some(&first) = starts.first() else { return };
     let anchor = model.frame(first, end).anchor;
     let bordering = |run: usize, x: f64| {

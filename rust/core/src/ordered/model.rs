@@ -125,6 +125,15 @@ impl Model {
         ln_gamma(size + 1.0) + ln_gamma(alpha) - ln_gamma(alpha + size)
     }
 
+    /// The weight of a new value of `x` that opens a run there, beyond the partition prior's own.
+    /// A centred run levels off outside the data, and this lets the bands say that it may not.
+    pub(super) fn drift(&self, x: f64, runs: f64) -> f64 {
+        let (first, last) = (self.series.x[0], self.series.x[self.size() - 1]);
+        let Some(margin) = self.prior.margin else { return 0.0 };
+        let beyond = (x - x.clamp(first - margin, last + margin)) * runs / (last - first + margin);
+        (beyond * beyond).min(100.0)
+    }
+
     /// The prior's factor for one more run when there are `k`.
     pub(super) fn opening(&self, k: usize) -> f64 {
         self.prior.alpha / (k + 1) as f64

@@ -64,7 +64,7 @@ struct Predictor<'a> {
 
 impl<'a> Predictor<'a> {
     fn new(model: &'a Model, overview: &'a Overview, most: usize, per_value: f64) -> Self {
-        let expected_runs: f64 = overview.n_runs.iter().map(|&(k, p)| k as f64 * p).sum();
+        let expected_runs = overview.expected_runs();
         let floor = (expected_runs / MOST_SAMPLED_LAWS).clamp(per_value.recip(), 0.125);
         let is_whole = overview.runs.iter().count() * model.components <= most;
         let [mut of_runs, mut of_laws] =
@@ -124,6 +124,7 @@ impl<'a> Predictor<'a> {
             }
         }
         let opening = if spot.is_seen { 0.0 } else { self.overview.openings[spot.index] };
+        let opening = opening + self.model.drift(spot.x, self.overview.expected_runs());
         if opening > 0.0 {
             let centre = self.model.prior.margin.map(|_| sum / total);
             for law in self.model.laws_alone(spot.x) {

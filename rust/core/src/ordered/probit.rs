@@ -108,7 +108,9 @@ fn predict_at(model: &Model, draws: &[Draw], spot: &Spot, level: f64) -> [f64; 3
             let weight = if spot.is_seen { 1.0 } else { joining(end - start) };
             points.push((predictor(model, draw, run, spot.x), weight));
         }
-        opening += if at_boundary { model.opening(draw.ends.len()) } else { 0.0 };
+        if at_boundary {
+            opening += model.opening(draw.ends.len()) + model.drift(spot.x, draw.ends.len() as f64);
+        }
     }
     let joined: f64 = points.iter().map(|point| point.1).sum();
     let mut events = vectorised!(|isa| weighted_cdf(isa, &points));

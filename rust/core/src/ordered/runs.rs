@@ -10,6 +10,17 @@ pub struct Ending {
     pub probabilities: Vec<f64>,
 }
 
+impl Ending {
+    /// The runs with `floor` or more, and a systematic sample of the others in their place.
+    pub(super) fn thinned(&self, floor: f64) -> Self {
+        let mut thinner = Thinner::new(floor);
+        let runs = self.starts.iter().zip(&self.probabilities);
+        let (starts, probabilities) =
+            runs.filter_map(|(&start, &p)| Some((start, thinner.keep(p)?))).unzip();
+        Self { end: self.end, starts, probabilities }
+    }
+}
+
 /// Weighted runs, grouped by end.
 #[derive(Clone, Debug, Default)]
 pub struct RunList(pub Vec<Ending>);
@@ -47,6 +58,10 @@ pub struct Overview {
 }
 
 impl Overview {
+    pub fn expected_runs(&self) -> f64 {
+        self.n_runs.iter().map(|&(k, probability)| k as f64 * probability).sum()
+    }
+
     pub(super) fn empty(size: usize) -> Self {
         let zeros = vec![0.0; size + 1];
         Self {
