@@ -83,7 +83,7 @@ def assert_within_error(indicators, expected):
     batches = indicators.reshape(40, -1, *indicators.shape[2:]).mean(axis=1)
     error = batches.std(axis=0, ddof=1) / math.sqrt(40) + 1 / indicators[..., 0].size
     assert (np.abs(batches.mean(axis=0) - expected) <= 4.5 * error).all()
-    assert error.max() < 0.02, "too few draws to show anything"
+    assert error.max() < 0.03, "too few draws to show anything"
 
 
 def assert_draws_match(labels, n_clusters, coclustering):

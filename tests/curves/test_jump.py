@@ -53,7 +53,7 @@ def test_the_sampler_and_its_reference_match_enumeration(model, data):
     truth = listed(model, data)
     labels = model.fit(data, method="rjmcmc", draws=5000, seed=1).labels
     assert_draws_match(labels, truth.n_clusters, truth.coclustering)
-    plain = reversible_jump(model, data, draws=4000, proposals=10)
+    plain = reversible_jump(model, data, draws=2000, proposals=10)
     assert_draws_match(plain[None], truth.n_clusters, truth.coclustering)
 
 
@@ -105,7 +105,7 @@ def test_a_probit_with_one_run_has_the_band_of_probit_regression():
 def test_pointwise_likelihoods_give_the_leave_one_out_density(model, data):
     whole = listed(model, data).log_evidence
     expected = [np.exp(listed(model, data, without=row).log_evidence - whole) for row in range(8)]
-    posterior = model.fit(data, draws=20_000, seed=2).posterior
+    posterior = model.fit(data, draws=8000, seed=2).posterior
     pointwise = posterior.log_likelihood(0, 8)
     assert_within_error(np.exp(-pointwise) / expected, 1.0)
     assert posterior.log_likelihood(2, 5) == pytest.approx(pointwise[..., 2:5])

@@ -70,6 +70,16 @@ def test_the_default_prior_is_solved_exactly():
     assert fit.coclustering() == pytest.approx(truth.coclustering, abs=1e-5)
 
 
+@pytest.mark.parametrize("firmness", [1e3, 1e12])
+def test_a_firm_prior_keeps_its_digits(firmness):
+    prior = partita.NormalInverseGamma([0.4, -0.3, 0.2], np.array([1, 2, 3]) / firmness, 3, 1)
+    model = partita.RestrictedDPM("y", "x", alpha=1, degree=2, likelihood=partita.Gaussian(prior))
+    fit, truth = model.fit(kinked(20)), Recursion(model, kinked(20))
+    assert fit.log_evidence == pytest.approx(truth.log_evidence, abs=1e-9)
+    assert fit.predict({"x": [0.3]})["mean"][0] == pytest.approx(truth.mean(0.3), abs=1e-9)
+    assert fit.density({"x": [0.3]}, [1.0])[0, 0] == pytest.approx(truth.density(0.3, 1.0))
+
+
 @pytest.mark.parametrize("alpha", [0.3, 4.0])
 def test_the_prior_keeps_the_dirichlet_process_law_of_k(alpha):
     # With the coefficients and noise as good as known, the response says nothing of the partition.

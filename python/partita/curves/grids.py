@@ -46,5 +46,7 @@ def _first_cuts(series: Series, cells: int, spikes: int) -> list[int]:
     width = np.diff(series.x[np.minimum(by_rank, series.size - 1)])
     is_wide = width > 2 * (series.x[-1] - series.x[0]) / cells
     in_wide = by_x[is_wide[np.searchsorted(by_rank, by_x).clip(1, cells) - 1]]
-    around = series.spikes[:spikes].ravel()
+    # The prior favours short runs, most of all at the two ends, where one boundary makes them.
+    short = 2 ** np.arange(int(by_rank[1]).bit_length())
+    around = np.concatenate([short, series.size - short, series.spikes[:spikes].ravel()])
     return [int(cut) for cut in np.unique(np.concatenate([by_rank, in_wide, around]))]

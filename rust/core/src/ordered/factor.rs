@@ -1,5 +1,6 @@
 //! The regression of four runs at once. One LDLᵀ factorisation serves every degree of a family.
 
+use super::Polynomial;
 use super::model::Model;
 use super::prior::{MOST_FIXED_TERMS, PseudoData};
 use super::sums::{Sums, shift};
@@ -40,12 +41,16 @@ impl<S: Isa, const P: usize> Factor<S, P> {
             right[I] = isa.splat(family.xy[I]);
             unroll!(J < P => lower[I][J] = isa.splat(family.gram[I][J]));
         });
-        if P <= MOST_FIXED_TERMS && model.prior.margin.is_none() {
+        let (mut residual, mut shrinkage) = (runs.sums.yy + family.yy, isa.splat(1.0));
+        let mut mean = None;
+        if const { P <= MOST_FIXED_TERMS } && model.prior.margin.is_none() {
             move_origin(&mut lower, &mut right, -runs.anchor);
+            if family.is_firm {
+                (mean, right, residual) = about_mean(&family.mean, runs);
+            }
         }
         let (mut inverse_pivots, mut solved, mut residuals, mut parts) =
             (blank, blank, blank, blank);
-        let (mut residual, mut shrinkage) = (runs.sums.yy + family.yy, isa.splat(1.0));
         let inflation = runs.sums.x[0].sqrt() * ROUNDING;
         unroll!(I < P => {
             // Row I of L D, then of L.
@@ -69,6 +74,12 @@ impl<S: Isa, const P: usize> Factor<S, P> {
             shrinkage *= inverse_pivots[I] * family.pivots[I];
             (residuals[I], parts[I]) = (residual, shrinkage);
         });
+        if let Some(mean) = mean {
+            unroll!(I < P => {
+                solved[I] += mean[I];
+                unroll!(J < I => solved[J] += lower[I][J] * mean[I]);
+            });
+        }
         let (mut exponents, mut exponent, mut total) = (blank, isa.splat(f64::MIN), blank[0]);
         unroll!(I < P => if family.weights[I] > 0.0 {
             exponents[I] = match model.prior.noise {
@@ -97,7 +108,7 @@ impl<S: Isa, const P: usize> Factor<S, P> {
     pub fn back_substitute(&self, mut values: [F4<S>; P]) -> [F4<S>; P] {
         unroll!(STEP < P => {
             let i = P - 1 - STEP;
-            unroll!(J < i => values[J] = (-self.lower[i][J]).mul_add(values[i], values[J]));
+            unroll!(J < P.saturating_sub(1 + STEP) => values[J] = (-self.lower[i][J]).mul_add(values[i], values[J]));
         });
         values
     }
@@ -117,6 +128,29 @@ fn move_origin<S: Isa, const P: usize>(
             unroll!(J < P => gram[J][I] = rows[I][J]);
         });
     }
+}
+
+/// For a regression on what the prior's mean leaves of y: that mean about the anchor, the prior's
+/// part of the right-hand side, and the sum of squares.
+#[inline(always)]
+fn about_mean<S: Isa, const P: usize>(
+    prior: &Polynomial,
+    runs: &Lanes<S>,
+) -> (Option<[F4<S>; P]>, [F4<S>; P], F4<S>) {
+    let isa = runs.anchor.isa();
+    let (mut mean, mut right, mut squares) =
+        ([isa.splat(0.0); P], [isa.splat(0.0); P], runs.sums.yy);
+    unroll!(I < P => mean[I] = isa.splat(prior[I]));
+    for first in 0..P {
+        for j in (first + 1..P).rev() {
+            mean[j - 1] = mean[j].mul_add(runs.anchor, mean[j - 1]);
+        }
+    }
+    unroll!(I < P => {
+        unroll!(J < P => right[I] -= runs.sums.x[I + J] * mean[J]);
+        squares -= mean[I] * runs.sums.xy[I].mul_add(2.0, right[I]);
+    });
+    (Some(mean), right, squares)
 }
 
 /// The sum of the families' marginal likelihoods so far, as `total` × e^`exponent`.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Polynomial;
 use super::draws::{Draw, Draws, is_partition};
+use super::latent::{Latent, stir};
 use super::model::{Model, Run};
-use super::probit::Latent;
 use super::series::Series;
 use crate::error::require;
 use crate::math::lanes::LANES;
@@ -82,6 +82,9 @@ impl Chain {
             plan.moves.iter().cycle().take(plan.proposals).for_each(|&kind| walk.propose(kind));
             if let Some(latent) = &latent {
                 self.coefficients = latent.coefficients(model, &self.ends, &mut self.stream);
+                let run = self.stream.random_range(0..self.ends.len());
+                let span = Draw { ends: &self.ends, coefficients: &[] }.run(run);
+                stir(model, span, &mut self.coefficients[run], &mut self.stream);
             }
             self.iteration += 1;
             let since = self.iteration.saturating_sub(plan.burn_in);

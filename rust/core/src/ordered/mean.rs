@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::forward::add_scaled;
 use super::model::{Model, joining};
 use super::predict::Spot;
-use super::probit::evaluate;
+
 use super::runs::{Ending, Runs};
-use super::{Polynomial, TERMS, dot};
+use super::{Polynomial, TERMS, dot, evaluate};
 use crate::{Control, Result};
 
 /// The number of spots that one thread takes at a time.

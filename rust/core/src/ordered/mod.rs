@@ -7,7 +7,7 @@
 //! |---|---|
 //! | One run | [`series`], [`prior`], [`model`], [`law`] |
 //! | The recursion | [`grid`], `forward`, [`recursion`], `best`, `sample`, [`refine`] |
-//! | Reversible jump | [`jump`], [`probit`] |
+//! | Reversible jump | [`jump`], `latent`, [`probit`] |
 //! | Summaries | [`runs`], [`draws`], [`predict`], [`estimate`], [`describe`], [`pointwise`] |
 
 /// Evaluates the body with `$p` a constant: the least compiled size that holds `$terms`.
@@ -37,9 +37,8 @@ macro_rules! unroll {
     };
     (@ $i:ident, $limit:expr, $body:expr, $($value:literal)*) => {{
         $({
-            #[allow(non_snake_case)]
-            let $i: usize = $value;
-            if $i < $limit {
+            const $i: usize = $value;
+            if const { matches!($limit, limit if $i < limit) } {
                 $body
             }
         })*
@@ -54,6 +53,7 @@ mod factor;
 mod forward;
 pub mod grid;
 pub mod jump;
+mod latent;
 pub mod law;
 mod mean;
 pub mod model;
@@ -77,4 +77,9 @@ pub type Polynomial = [f64; TERMS];
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(a, b)| a * b).sum()
+}
+
+#[inline(always)]
+fn evaluate(polynomial: &Polynomial, at: f64) -> f64 {
+    polynomial.iter().rev().fold(0.0, |value, coefficient| value * at + coefficient)
 }

@@ -62,7 +62,7 @@ pub(super) struct Run {
 
 impl Model {
     pub fn new(series: Arc<Series>, prior: Prior) -> Result<Self> {
-        let families = prior.pseudo_data()?;
+        let families = prior.pseudo_data(&series.x)?;
         require(prior.terms() <= series.terms, "the prior has more terms than the series keeps")?;
         let components = families.iter().flat_map(|f| f.weights).filter(|&w| w > 0.0).count();
         require(components > 0, "the prior gives no degree any weight")?;

@@ -17,7 +17,8 @@ pub type Row = (usize, f64);
 pub fn totals(model: &Model, draws: &Draws, control: &Control) -> Result<Vec<f64>> {
     let total = |draw: &Draw| {
         if model.prior.noise.is_none() {
-            return probit::ln_likelihood(model, draw);
+            let runs = draw.runs().zip(draw.coefficients);
+            return runs.map(|(run, beta)| probit::ln_likelihood(model, run, beta)).sum();
         }
         let runs: Vec<_> = draw.runs().map(|(start, end)| model.run(start, end)).collect();
         runs.chunks(LANES)

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use serde::Deserialize;
 
-use super::{Polynomial, TERMS, dot};
+use super::{Polynomial, TERMS, dot, evaluate};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -42,6 +42,10 @@ pub(super) struct PseudoData {
     pub gram: [Polynomial; TERMS],
     pub xy: Polynomial,
     pub yy: f64,
+    pub mean: Polynomial,
+    /// Whether these sums would swamp the digits of the data's, so that the mean is better
+    /// subtracted from the response.
+    pub is_firm: bool,
     pub pivots: Polynomial,
     pub weights: Polynomial,
 }
@@ -51,19 +55,19 @@ impl Prior {
         self.families.iter().map(|family| family.mean.len()).max().unwrap_or(0)
     }
 
-    pub(super) fn pseudo_data(&self) -> Result<Vec<PseudoData>> {
+    pub(super) fn pseudo_data(&self, x: &[f64]) -> Result<Vec<PseudoData>> {
         let numbers =
             [Some(self.alpha), self.margin, self.noise.map(|n| n.a), self.noise.map(|n| n.b)];
         let positive = numbers.iter().flatten().all(|&value| value > 0.0 && value.is_finite());
         require(positive, "the prior's alpha, a and b must be positive on the data's scale")?;
         let is_stable = self.margin.is_some() || self.terms() <= MOST_FIXED_TERMS;
         require(is_stable, "a prior on powers of x has degree 3 at most")?;
-        self.families.iter().map(Family::pseudo_data).collect()
+        self.families.iter().map(|family| family.pseudo_data(x)).collect()
     }
 }
 
 impl Family {
-    fn pseudo_data(&self) -> Result<PseudoData> {
+    fn pseudo_data(&self, x: &[f64]) -> Result<PseudoData> {
         let size = self.mean.len();
         let square = self.precision.len() == size && self.precision.iter().all(|r| r.len() == size);
         let sized = square && self.weights.len() == size && (1..=TERMS).contains(&size);
@@ -76,6 +80,8 @@ impl Family {
             gram: std::array::from_fn(|i| std::array::from_fn(|j| f64::from(i == j))),
             xy: [0.0; TERMS],
             yy: 0.0,
+            mean: [0.0; TERMS],
+            is_firm: false,
             pivots: [1.0; TERMS],
             weights: [0.0; TERMS],
         };
@@ -86,6 +92,9 @@ impl Family {
             data.weights[i] = self.weights[i];
         }
         data.yy = dot(&data.xy, &self.mean);
+        data.mean[..size].copy_from_slice(&self.mean);
+        data.is_firm =
+            data.yy > 0.0 && data.yy > x.iter().map(|&x| evaluate(&data.mean, x).powi(2)).sum();
         Ok(data)
     }
 }

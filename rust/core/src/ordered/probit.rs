@@ -1,70 +1,18 @@
-//! A binary response through its latent normal (Albert and Chib, 1993). The series' Σ y counts
-//! the events at each value.
+//! The likelihood and predictions of a binary response, whose Σ y counts the events at each value.
 
 use rayon::prelude::*;
 
 use super::draws::{Draw, Draws};
 use super::model::{Model, joining};
 use super::predict::{Spot, in_chunks};
-use super::sample::{pick, running_totals};
-use super::series::Series;
-use super::{Polynomial, TERMS, dot};
+use super::{Polynomial, dot};
 use crate::math::lanes::{Isa, LANES};
+use crate::math::normal;
 use crate::math::special::{normal_cdf, normal_quantile};
-use crate::math::{normal, truncated};
-use crate::random::Stream;
 use crate::{Control, Result, vectorised};
 
 /// The number of points that stand for each normal law of a new run, in a band.
 const PRIOR_POINTS: usize = 64;
-
-/// The series with the latent response in place of the observed one.
-pub(super) struct Latent {
-    pub series: Series,
-}
-
-impl Latent {
-    pub fn new(model: &Model) -> Self {
-        Self { series: model.series.changeable() }
-    }
-
-    /// Σ z² is the same for every partition, so it is left at 0.
-    pub fn redraw(&mut self, model: &Model, draw: Draw, stream: &mut Stream) {
-        for (index, (start, end)) in draw.runs().enumerate() {
-            let beta = draw.coefficients.get(index).unwrap_or(&[0.0; TERMS]);
-            let frame = model.frame(start, end);
-            for value in start..end {
-                let mean = evaluate(beta, frame.variable(model.series.x[value]));
-                let [count, events, _] = model.series.totals[value];
-                let mut sum = count * mean;
-                for row in 0..count as u64 {
-                    let side = if (row as f64) < events { 1.0 } else { -1.0 };
-                    sum += side * truncated::above(-side * mean, stream);
-                }
-                self.series.totals[value] = [count, sum, 0.0];
-            }
-        }
-        self.series.tabulate();
-    }
-
-    pub fn coefficients(
-        &self,
-        model: &Model,
-        ends: &[u32],
-        stream: &mut Stream,
-    ) -> Vec<Polynomial> {
-        let draw = |(start, end)| {
-            let laws = model.laws(&model.run_of(&self.series, start, end));
-            laws[pick(&running_totals(laws.iter().map(|law| law.weight)), stream)].draw(stream)
-        };
-        Draw { ends, coefficients: &[] }.runs().map(draw).collect()
-    }
-}
-
-#[inline(always)]
-pub(super) fn evaluate(polynomial: &Polynomial, at: f64) -> f64 {
-    polynomial.iter().rev().fold(0.0, |value, coefficient| value * at + coefficient)
-}
 
 /// The linear predictor of a draw's run at `x`.
 pub(super) fn predictor(model: &Model, draw: &Draw, run: usize, x: f64) -> f64 {
@@ -160,23 +108,28 @@ pub(super) fn select(points: &mut [(f64, f64)], target: f64) -> f64 {
     }
 }
 
-/// The log probability of all the responses under one draw.
-pub(super) fn ln_likelihood(model: &Model, draw: &Draw) -> f64 {
-    let series = &model.series;
+/// The log probability of a run's responses.
+pub(super) fn ln_likelihood(model: &Model, (start, end): (usize, usize), beta: &Polynomial) -> f64 {
+    let (series, frame) = (&model.series, model.frame(start, end));
+    let chunks = series.x[start..end].chunks(LANES).zip(series.totals[start..end].chunks(LANES));
     vectorised!(|isa| {
         let mut sum = isa.splat(0.0);
-        for ((start, end), beta) in draw.runs().zip(draw.coefficients) {
-            let frame = model.frame(start, end);
-            for (x, totals) in
-                series.x[start..end].chunks(LANES).zip(series.totals[start..end].chunks(LANES))
-            {
-                let [mut mean, mut events, mut others] = [[0.0; LANES]; 3];
-                for (lane, (&x, totals)) in x.iter().zip(totals).enumerate() {
-                    mean[lane] = evaluate(beta, frame.variable(x));
-                    (events[lane], others[lane]) = (totals[1], totals[0] - totals[1]);
-                }
-                sum += normal::ln_cdf(isa.load(mean)) * events
-                    + normal::ln_cdf(-isa.load(mean)) * others;
+        for (x, totals) in chunks {
+            // The rows of the commoner outcome, then any others.
+            let [mut variable, mut side, mut most, mut rest] = [[0.0; LANES]; 4];
+            for (lane, (&x, &[count, events, _])) in x.iter().zip(totals).enumerate() {
+                variable[lane] = frame.variable(x);
+                (side[lane], most[lane]) =
+                    (1f64.copysign(events - 0.5 * count), events.max(count - events));
+                rest[lane] = count - most[lane];
+            }
+            let mut mean = isa.splat(0.0);
+            for &coefficient in beta[..series.terms].iter().rev() {
+                mean = mean.mul_add(variable, coefficient);
+            }
+            sum += normal::ln_cdf(mean * side) * most;
+            if isa.load(rest).above(0.0).any() {
+                sum += normal::ln_cdf(-mean * side) * rest;
             }
         }
         sum.sum()

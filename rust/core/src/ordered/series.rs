@@ -29,6 +29,7 @@ impl Series {
         require(x.is_sorted_by(|a, b| a < b), "the values of x must increase")?;
         let finite = x.iter().chain(totals.as_flattened()).all(|value| value.is_finite());
         require(finite, "x and the response must be finite")?;
+        require(terms <= super::TERMS, "a run has at most 8 coefficients")?;
         let block = (x.len() / 256).clamp(1, LARGEST_BLOCK);
         let mut series = Self { x, totals, terms, block, levels: Vec::new() };
         series.tabulate();
