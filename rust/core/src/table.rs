@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::Result;
 use crate::error::require;
+use crate::math::lanes::{Isa, LANES, Quad};
+use crate::{Result, vectorised};
 
 /// Row-major values. A missing value is NaN.
 #[derive(Clone, Debug)]
@@ -47,6 +48,11 @@ impl<'a> Table<'a> {
 
     pub fn subjects(&self) -> usize {
         self.starts.map_or(self.rows(), |starts| starts.len() - 1)
+    }
+
+    /// Whether each subject is one row.
+    pub fn is_ungrouped(&self) -> bool {
+        self.starts.is_none()
     }
 
     #[inline]
@@ -103,17 +109,55 @@ impl<'t> Members<'t> {
         self.subjects().map(move |row| row[column]).filter(|value| !value.is_nan())
     }
 
-    /// The count, mean and sum of squared deviations of [`Self::observed`].
-    pub fn moments(self, column: usize) -> (f64, f64, f64) {
-        // Sums about one of the values lose no digits to a distant origin.
-        let origin = self.observed(column).next().unwrap_or(0.0);
-        let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
-        for value in self.observed(column) {
-            count += 1.0;
-            sum += value - origin;
-            squares += (value - origin) * (value - origin);
-        }
-        let offset = sum / f64::max(count, 1.0);
-        (count, origin + offset, f64::max(squares - sum * offset, 0.0))
+    /// The rows of one-row members, cut to `width`, four at a time. Lanes that only pad are marked 0.
+    #[inline(always)]
+    pub fn fours(self, width: usize) -> impl Iterator<Item = ([&'t [f64]; LANES], Quad)> {
+        const PRESENT: [f64; 2 * LANES] = [1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0];
+        self.ids.chunks(LANES).map(
+            #[inline(always)]
+            move |ids| {
+                let row =
+                    |lane: usize| &self.table.row(ids[lane.min(ids.len() - 1)] as usize)[..width];
+                let present = std::array::from_fn(|lane| PRESENT[LANES - ids.len() + lane]);
+                ([row(0), row(1), row(2), row(3)], present)
+            },
+        )
     }
+
+    /// The moments of each column in turn.
+    pub fn moments(self) -> impl Iterator<Item = Moments> {
+        let width = self.table.width;
+        let of_four = move |first: usize| {
+            let columns = std::array::from_fn(|lane| (first + lane).min(width - 1));
+            vectorised!(|isa| self.moments_of(isa, columns))
+        };
+        (0..width).step_by(LANES).flat_map(of_four).take(width)
+    }
+
+    #[inline(always)]
+    fn moments_of(self, isa: impl Isa, columns: [usize; LANES]) -> [Moments; LANES] {
+        // Sums about one of the values lose no digits to a distant origin.
+        let origin = columns.map(|column| self.observed(column).next().unwrap_or(0.0));
+        let [mut count, mut sum, mut squares] = [isa.splat(0.0); 3];
+        for &id in self.ids {
+            let row = self.table.row(id as usize);
+            let offset = isa.load(columns.map(|column| row[column])) - origin;
+            count += offset.is_number().select(1.0, 0.0);
+            sum += offset.or_zero();
+            squares += offset.or_zero() * offset.or_zero();
+        }
+        let offset = sum / count.max(1.0);
+        let (count, mean, squares) =
+            (count.quad(), (offset + origin).quad(), (squares - sum * offset).max(0.0).quad());
+        std::array::from_fn(|at| Moments { count: count[at], mean: mean[at], squares: squares[at] })
+    }
+}
+
+/// Of the observed values in one column.
+#[derive(Clone, Copy)]
+pub struct Moments {
+    pub count: f64,
+    pub mean: f64,
+    /// The sum of squared deviations from the mean.
+    pub squares: f64,
 }

@@ -1,10 +1,18 @@
 //! One subject's weight for each cluster, known within bounds that can be narrowed on demand.
 
+use std::borrow::Cow;
+
 use crate::cohesion::Cohesion;
 use crate::math::lanes::{Isa, LANES, Quad};
 use crate::partition::Partition;
-use crate::score::{Bank, Gains, Term};
-use crate::vectorised;
+use crate::score::{Bank, Gains, Score, Term};
+
+/// A cluster of at most this size costs less to evaluate than another round of narrowing.
+const SMALL: usize = 24;
+
+/// [`Score::gains`] or [`Score::rough_gains`].
+pub trait Rule: Fn(&(dyn Score + 'static), &Bank, &[f64], &mut Gains) {}
+impl<F: Fn(&(dyn Score + 'static), &Bank, &[f64], &mut Gains)> Rule for F {}
 
 /// The cohesion's weight for joining each slot: 0 for an empty slot other than the open one.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +54,8 @@ pub struct Weights {
     /// The sum of the upper bounds, and how much of it may not be there.
     pub total: f64,
     pub error: f64,
+    part: Gains,
+    settling: Vec<(usize, f64)>,
 }
 
 impl Weights {
@@ -53,49 +63,77 @@ impl Weights {
     #[inline(always)]
     pub fn gather<'r>(
         &mut self,
-        terms: &[Term],
-        banks: &[Bank],
+        rule: impl Rule,
+        (terms, banks): (&[Term], &[Bank]),
         blocks: usize,
         own: Option<usize>,
         rows_in: impl Fn(usize) -> &'r [f64],
     ) {
         self.gains.reset(blocks, own);
         for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
-            term.score.gains(bank, rows_in(index), &mut self.gains);
+            rule(&*term.score, bank, rows_in(index), &mut self.gains);
         }
     }
 
-    /// Makes the gain of one slot exact. `own` is the subject's id if it is among `ids`.
+    /// Makes the loosest gain exact, and those of small clusters that are nearly as loose.
+    /// `own` is the subject's slot and id, if it is a member.
     pub fn settle<'r>(
         &mut self,
-        terms: &[Term],
-        banks: &[Bank],
-        (slot, ids): (usize, &[u32]),
-        own: Option<u32>,
+        (terms, banks): (&[Term], &[Bank]),
+        size: impl Fn(usize) -> usize,
+        members: impl Fn(usize) -> Cow<'r, [u32]>,
+        own: Option<(usize, u32)>,
         rows_in: impl Fn(usize) -> &'r [f64],
     ) {
-        let mut part = Gains::default();
-        let of_term = |(index, (term, bank)): (usize, (&Term, &Bank))| {
-            part.reset(slot / LANES + 1, own.map(|_| slot));
-            term.score.gains(bank, rows_in(index), &mut part);
-            if part.slack(slot) == 0.0 {
-                return part.upper(slot);
+        let (loosest, mut settling) = (self.loosest(), std::mem::take(&mut self.settling));
+        let least = self.bounds(loosest).1 / 16.0;
+        let is_due =
+            |&slot: &usize| slot == loosest || (self.bounds(slot).1 > least && size(slot) <= SMALL);
+        settling.extend((0..self.upper.len() * LANES).filter(is_due).map(|slot| (slot, 0.0)));
+        for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
+            self.part.reset(self.upper.len(), own.map(|(slot, _)| slot));
+            term.score.gains(bank, rows_in(index), &mut self.part);
+            for &mut (slot, ref mut gain) in &mut settling {
+                *gain += if self.part.slack(slot) == 0.0 {
+                    self.part.upper(slot)
+                } else {
+                    let (ids, id) =
+                        (members(slot), own.filter(|own| own.0 == slot).map(|own| own.1));
+                    term.score.exact_gain(
+                        bank.cell(slot),
+                        term.table.members(&ids),
+                        rows_in(index),
+                        id,
+                    )
+                };
             }
-            term.score.exact_gain(bank.cell(slot), term.table.members(ids), rows_in(index), own)
-        };
-        let gain = terms.iter().zip(banks).enumerate().map(of_term).sum();
-        self.gains.settle(slot, gain);
+        }
+        settling.drain(..).for_each(|(slot, gain)| self.gains.settle(slot, gain));
+        self.settling = settling;
+    }
+
+    /// A quick test that [`Self::choose`] would return the subject's own slot, given with its pull.
+    #[inline(always)]
+    pub fn is_sure_to_stay(
+        &self,
+        isa: impl Isa,
+        pulls: &Pulls,
+        (own, own_pull): (usize, f64),
+        uniform: f64,
+    ) -> bool {
+        let least = self.gains.upper(own) - self.gains.slack(own);
+        let mut others = isa.splat(0.0);
+        for (gain, &pull) in self.gains.blocks.iter().zip(&pulls.0) {
+            let pull = isa.load(gain.signs).max(0.0) * pull;
+            others = (isa.load(gain.upper) - least).exp_above().mul_add(pull, others);
+        }
+        uniform * others.sum() < (1.0 - uniform) * own_pull
     }
 
     /// Turns gains into weights. The subject's own cluster has the pull `own_pull`.
     #[inline(always)]
-    pub fn exponentiate(&mut self, pulls: &Pulls, own_pull: f64) {
+    pub fn exponentiate(&mut self, isa: impl Isa, pulls: &Pulls, own_pull: f64) {
         self.upper.resize(pulls.blocks(), [0.0; LANES]);
-        vectorised!(|isa| self.exponentiate_lanes(isa, pulls, own_pull));
-    }
-
-    #[inline(always)]
-    fn exponentiate_lanes(&mut self, isa: impl Isa, pulls: &Pulls, own_pull: f64) {
         let mut top = isa.splat(f64::MIN);
         for ((gain, &pull), weight) in self.gains.blocks.iter().zip(&pulls.0).zip(&mut self.upper) {
             let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
@@ -123,8 +161,8 @@ impl Weights {
 
     /// The slot whose weight is least well known.
     pub fn loosest(&self) -> usize {
-        let by_error = |a: &usize, b: &usize| self.bounds(*a).1.total_cmp(&self.bounds(*b).1);
-        (0..self.upper.len() * LANES).max_by(by_error).unwrap_or(0)
+        let errors = (0..self.upper.len() * LANES).map(|slot| (slot, self.bounds(slot).1));
+        errors.fold((0, 0.0), |most, next| if next.1 > most.1 { next } else { most }).0
     }
 
     /// The slot that `uniform` selects, taking `first` first and then the rest in order, if it is

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::base::{Base, Fitted};
 use crate::math::lanes::{F4, Isa, LANES, LaneSet, Quad};
-use crate::math::matrix::{self, Scratch, packed_len};
+use crate::math::matrix::{self, Scratch, Vector, packed_len};
 use crate::math::special::{LN_SQRT_TAU, Tabulated, ln_gamma, ln_gamma_half_step};
 use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score, changed_lanes};
 use crate::table::Members;
 use crate::{unrolled, vectorised};
 
-const ROWS: usize = 0;
+pub(super) const ROWS: usize = 0;
 const JOIN: usize = 1;
 const STAY: usize = 2;
 const SCALE: usize = 3;
@@ -24,7 +24,7 @@ const MEAN: usize = 6;
 /// A rank-one change by a smaller factor than this cancels too many digits.
 const LEAST_RATIO: f64 = 1e-6;
 /// Slack that sends a gain to be computed from scratch.
-const UNKNOWN: f64 = 1e9;
+pub(super) const UNKNOWN: f64 = 1e9;
 
 pub struct Conjugate {
     base: Base,
@@ -64,7 +64,7 @@ impl Conjugate {
     pub fn fitted(&self, cell: Cell) -> Fitted {
         let size = self.base.mean.len();
         Fitted {
-            mean: matrix::Vector::from_fn(size, |index, _| cell[MEAN + index]),
+            mean: Vector::from_fn(size, |index, _| cell[MEAN + index]),
             covariance: matrix::unpack(size, |index| cell[MEAN + size + index]),
             shape: self.base.shape.map(|shape| shape + 0.5 * cell[ROWS]),
             scale: cell[SCALE],
@@ -84,7 +84,7 @@ impl Conjugate {
 
     /// Adds one row's log predictive density, leaving it out of its own cluster.
     #[inline(always)]
-    fn add_row_gain(&self, isa: impl Isa, block: &[Quad], row: &[f64], gain: &mut Gain) {
+    pub(super) fn add_row_gain(&self, isa: impl Isa, block: &[Quad], row: &[f64], gain: &mut Gain) {
         let (x, y) = (&row[..row.len() - 1], row[row.len() - 1]);
         let block = &block[..MEAN + x.len() + packed_len(x.len())];
         let signs = isa.load(gain.signs);
@@ -156,13 +156,50 @@ impl Conjugate {
         }
     }
 
-    /// The packed sums of products of the design and the residual from the prior mean, one
-    /// partial sum in each lane, and the number of rows.
+    /// The most that any new row's log predictive density can be.
+    pub(super) fn ceiling(cell: Cell) -> f64 {
+        cell[JOIN] - 0.5 * cell[SCALE].ln()
+    }
+
+    /// The packed sums of products of the design and the residual from `centre`, and the number of rows.
+    pub(super) fn sums(members: Members, centre: &Vector) -> (Vec<f64>, f64) {
+        let size = centre.len();
+        let (sums, rows) = vectorised!(|isa| unrolled!(size => {
+            Self::partial_sums(isa, members, &centre.as_slice()[..size])
+        }));
+        (sums.iter().map(|lanes| lanes.iter().sum()).collect(), rows as f64)
+    }
+
+    /// Fills a cell from such sums.
+    pub(super) fn fit(&self, cell: &mut CellMut, sums: &[f64], rows: f64, centre: &Vector) {
+        if rows == 0.0 {
+            return cell.write(0, self.empty.iter().copied());
+        }
+        let (size, shift) = (centre.len(), &self.base.mean - centre);
+        let gram = matrix::unpack(size, |index| sums[index]);
+        let about_centre = Vector::from_column_slice(&sums[packed_len(size)..][..size]);
+        let moment = &about_centre - &gram * &shift;
+        let squares = sums[sums.len() - 1] - shift.dot(&about_centre) - shift.dot(&moment);
+        let factor = matrix::factor(gram + &self.base.precision);
+        let offset = factor.solve(&moment);
+        let scale = self.base.scale + 0.5 * (squares - offset.dot(&moment)).max(0.0);
+        let ln_det = factor.ln_determinant() - self.prior_ln_det;
+        cell.write(
+            0,
+            [rows, self.step.at(rows), self.step.at(rows - 1.0), scale, self.base.scale, ln_det],
+        );
+        cell.write(
+            MEAN,
+            (offset + &self.base.mean).iter().copied().chain(matrix::packed_inverse(&factor)),
+        );
+    }
+
     #[inline(always)]
-    fn gram(&self, isa: impl Isa, members: Members, size: usize) -> (Vec<Quad>, usize) {
+    fn partial_sums(isa: impl Isa, members: Members, centre: &[f64]) -> (Vec<Quad>, usize) {
+        let size = centre.len();
         let mut sums = vec![[0.0; LANES]; packed_len(size + 1)];
         let (mut scratch, zeros) = (Scratch::new(isa), vec![0.0; size + 1]);
-        let (columns, prior_mean) = (scratch.take(size + 1), &self.base.mean.as_slice()[..size]);
+        let columns = scratch.take(size + 1);
         let (mut rows, mut count) = (members.rows(), 0);
         while count % LANES == 0 {
             let mut four = [&zeros[..=size]; LANES];
@@ -179,7 +216,7 @@ impl Conjugate {
                 *column =
                     isa.load([four[0][index], four[1][index], four[2][index], four[3][index]]);
             }
-            for (index, &mean) in prior_mean.iter().enumerate() {
+            for (index, &mean) in centre.iter().enumerate() {
                 columns[size] = columns[index].mul_add(-mean, columns[size]);
             }
             matrix::add_outer(&mut sums, columns, isa.splat(1.0));
@@ -197,22 +234,8 @@ impl Score for Conjugate {
         if members.ids.is_empty() {
             return cell.write(0, self.empty.iter().copied());
         }
-        let size = self.base.mean.len();
-        let (sums, rows) = vectorised!(|isa| unrolled!(size => self.gram(isa, members, size)));
-        let sum = |index: usize| sums[index].iter().sum::<f64>();
-        let factor = matrix::factor(matrix::unpack(size, sum) + &self.base.precision);
-        let moment = matrix::Vector::from_fn(size, |index, _| sum(packed_len(size) + index));
-        let offset = factor.solve(&moment);
-        let scale = self.base.scale + 0.5 * (sum(sums.len() - 1) - offset.dot(&moment)).max(0.0);
-        let (rows, ln_det) = (rows as f64, factor.ln_determinant() - self.prior_ln_det);
-        cell.write(
-            0,
-            [rows, self.step.at(rows), self.step.at(rows - 1.0), scale, self.base.scale, ln_det],
-        );
-        cell.write(
-            MEAN,
-            (offset + &self.base.mean).iter().copied().chain(matrix::packed_inverse(&factor)),
-        );
+        let (sums, rows) = Self::sums(members, &self.base.mean);
+        self.fit(&mut cell, &sums, rows, &self.base.mean);
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {

@@ -1,19 +1,24 @@
 //! Likelihoods. Given its latent values, each is a Gaussian regression within each cluster.
 //!
 //! A plain Gaussian response is reallocated with the cluster parameters integrated out
-//! ([`Conjugate`]). Any other is reallocated with the latent values integrated out instead
+//! ([`Conjugate`]), but for those of large clusters ([`Held`]).
+//! Any other is reallocated with the latent values integrated out instead
 //! ([`Instantiated`]), since holding those fixed would pin each subject to its cluster.
 
 pub mod base;
 mod conjugate;
+mod held;
 pub mod hierarchy;
 mod instantiated;
 pub mod latent;
 pub mod shared;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 pub use conjugate::Conjugate;
+pub use held::Held;
 pub use instantiated::Instantiated;
 
 use crate::Result;
@@ -96,6 +101,11 @@ impl<'a> Likelihood<'a> {
         let design =
             self.conjugate.base().mean.len() - usize::from(self.family == Family::SkewNormal);
         Instantiated { family: self.family, design }
+    }
+
+    /// This likelihood under some prior, able to hold its clusters' parameters.
+    pub fn held(&self, conjugate: Arc<Conjugate>) -> Arc<Held> {
+        Arc::new(Held::new(conjugate, self.conjugate.base().mean.clone()))
     }
 
     pub fn has_latent_values(&self) -> bool {

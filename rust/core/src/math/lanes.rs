@@ -227,6 +227,17 @@ impl<S: Isa> F4<S> {
     }
 
     #[inline(always)]
+    pub fn is_number(self) -> Mask<S> {
+        Mask(self.0, self.0.equal_f64s(self.1, self.1))
+    }
+
+    /// With 0 for the NaN of a missing value.
+    #[inline(always)]
+    pub fn or_zero(self) -> Self {
+        self.is_number().select(self, 0.0)
+    }
+
+    #[inline(always)]
     pub fn sum(self) -> f64 {
         let [a, b, c, d] = self.quad();
         (a + c) + (b + d)
@@ -270,6 +281,15 @@ impl<S: Isa> F4<S> {
         twos.mul_add(-LN_2, x).polynomial(&SERIES) * F4(isa, pulp::cast(scale))
     }
 
+    /// A number from e^x to 1.07 e^x, for x within ±700 (Schraudolph, 1999).
+    #[inline(always)]
+    pub fn exp_above(self) -> Self {
+        // A double in [2^11, 2^12) has its integer part and nine more bits in its upper word.
+        const OFFSET: f64 = 2048.0 + EXPONENT_BIAS + 1.0 / 256.0;
+        let (isa, biased) = (self.0, self.max(-700.0).min(700.0).mul_add(LOG2_E, OFFSET));
+        F4(isa, pulp::cast(isa.wrapping_dyn_shl_u32s(pulp::cast(biased.1), isa.splat_u32s(11))))
+    }
+
     /// The natural logarithm of a positive, normal number. Zero gives about −709.
     #[inline(always)]
     pub fn ln(self) -> Self {
@@ -302,6 +322,8 @@ mod tests {
         for step in -7000..7000 {
             let x = f64::from(step) * 0.1001;
             assert!((isa.splat(x).exp().quad()[1] / x.exp() - 1.0).abs() < 1e-13);
+            let rough = isa.splat(x).exp_above().quad()[3] / x.clamp(-700.0, 700.0).exp();
+            assert!((1.0..1.07).contains(&rough));
             for y in [x.exp(), 1.0 + x * 1e-5] {
                 assert!((isa.splat(y).ln().quad()[2] - y.ln()).abs() <= 1e-15 * y.ln().abs());
             }

@@ -16,9 +16,9 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use crate::model::Model;
-use crate::score::{Bank, Term};
+use crate::score::{Bank, Score, Term};
 use crate::weights::{Pulls, Weights};
-use crate::{Control, Result};
+use crate::{Control, Result, vectorised};
 
 /// Bounds on a subject's weights are narrowed until they leave this share of the total in doubt.
 const TOLERANCE: f64 = 1e-3;
@@ -75,15 +75,20 @@ impl Predictor<'_> {
         own: Option<Own>,
         rows_in: impl Fn(usize) -> &'r [f64],
     ) {
-        weights.gather(terms, banks, pulls.blocks(), own.map(|own| own.slot), &rows_in);
+        let slot = own.map(|own| own.slot);
+        weights.gather(Score::gains, (terms, banks), pulls.blocks(), slot, &rows_in);
         loop {
-            weights.exponentiate(pulls, own.map_or(0.0, |own| own.pull));
+            vectorised!(|isa| weights.exponentiate(isa, pulls, own.map_or(0.0, |own| own.pull)));
             if weights.error.is_nan() || weights.error <= TOLERANCE * weights.total {
                 return;
             }
-            let slot = weights.loosest();
-            let id = own.filter(|own| own.slot == slot).map(|own| own.id);
-            weights.settle(terms, banks, (slot, &self.members(draw, slot)), id, &rows_in);
+            weights.settle(
+                (terms, banks),
+                |slot| self.draws.0[draw].members(slot).map_or(usize::MAX, <[u32]>::len),
+                |slot| self.members(draw, slot),
+                own.map(|own| (own.slot, own.id)),
+                |term| rows_in(term),
+            );
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::Moves;
@@ -10,15 +11,28 @@ use super::gibbs::Gibbs;
 use super::split_merge::SplitMerge;
 use crate::cohesion::Cohesion;
 use crate::error::require;
-use crate::likelihood::Conjugate;
+use crate::likelihood::{Conjugate, Held};
 use crate::model::{Globals, Model};
 use crate::random::Stream;
 use crate::score::Term;
 use crate::weights::Weights;
 use crate::{Control, Result};
 
-/// The share of a sweep's visits that split-merge moves may add.
-const SPLIT_MERGE_EFFORT: f64 = 0.2;
+/// The share of a sweep's visits that split-merge moves may add. It falls with the number of
+/// subjects, since fewer of the moves are accepted, and the start has made most that are needed.
+fn split_merge_effort(subjects: usize) -> f64 {
+    0.04 + 0.16 * (250.0 / subjects as f64).min(1.0)
+}
+
+/// The least size at which a cluster's parameters may be held, if that would pay in this model.
+/// A smaller cluster would cling to its members, since each has much leverage on the parameters.
+fn held_from(model: &Model, moves: Moves) -> Option<usize> {
+    let rows = &model.likelihood.data.rows;
+    let least = 12 + 3 * rows.width();
+    let is_possible = !model.likelihood.has_latent_values() && rows.is_ungrouped();
+    let chosen = moves.held_from.or((model.subjects() >= 12 * least).then_some(least));
+    chosen.filter(|_| is_possible).map(|least| least.clamp(2, u32::MAX as usize))
+}
 
 /// All that decides a chain's future. It holds no running sums, which are rebuilt from it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -40,6 +54,8 @@ pub struct Chain<'m, 'a> {
     pub(super) state: Clustering<'a>,
     pub(super) globals: Globals,
     pub(super) conjugate: Arc<Conjugate>,
+    /// Stands in for `conjugate` as the last term, with the least size that it may hold.
+    pub(super) held: Option<(Arc<Held>, usize)>,
     pub(super) gibbs: Gibbs,
     pub(super) stream: Stream,
     pub(super) iteration: u64,
@@ -63,7 +79,9 @@ impl<'m, 'a> Chain<'m, 'a> {
             });
         }
         terms.extend(model.similarity.iter().cloned());
-        terms.push(Term { score: conjugate.clone(), table: complete });
+        let held = held_from(model, moves).map(|least| (likelihood.held(conjugate.clone()), least));
+        let score = held.as_ref().map_or(conjugate.clone() as _, |(held, _)| held.clone() as _);
+        terms.push(Term { score, table: complete });
         let state = Clustering::new(model.subjects(), Cohesion::new(&model.process), terms);
         let gibbs = Gibbs {
             terms: 0..state.terms.len() - latent,
@@ -73,12 +91,24 @@ impl<'m, 'a> Chain<'m, 'a> {
         };
         let split_merge = SplitMerge::new(&state, latent..state.terms.len());
         let globals = model.starting_globals();
-        Self { model, moves, state, globals, conjugate, gibbs, stream, iteration: 0, split_merge }
+        Self {
+            model,
+            moves,
+            state,
+            globals,
+            conjugate,
+            held,
+            gibbs,
+            stream,
+            iteration: 0,
+            split_merge,
+        }
     }
 
     /// One iteration over every subject.
     pub fn advance(&mut self, control: &Control) -> Result<()> {
-        let effort = if self.moves.gibbs { SPLIT_MERGE_EFFORT } else { 4.0 };
+        let subjects = self.model.subjects();
+        let effort = if self.moves.gibbs { split_merge_effort(subjects) } else { 4.0 };
         self.iterate(|index| index, effort, control)?;
         self.iteration += 1;
         Ok(())
@@ -94,7 +124,9 @@ impl<'m, 'a> Chain<'m, 'a> {
         self.state.cohesion.update(&self.state.partition, &mut self.stream);
         self.state.refresh();
         if self.moves.gibbs {
+            self.hold_large_clusters();
             self.sweep((0..self.state.partition.assigned()).map(&subject_at), control)?;
+            self.release_large_clusters();
         }
         self.draw_latent_values();
         if self.moves.split_merge {
@@ -114,11 +146,22 @@ impl<'m, 'a> Chain<'m, 'a> {
         subjects: impl Iterator<Item = usize>,
         control: &Control,
     ) -> Result<()> {
-        for subject in subjects {
-            control.check()?;
-            self.gibbs.reallocate(&mut self.state, subject, &mut self.stream);
-        }
-        Ok(())
+        self.gibbs.sweep(&mut self.state, subjects, &mut self.stream, control)
+    }
+
+    /// The least size is random, so that a cluster that one sweep stops at it can pass in another.
+    fn hold_large_clusters(&mut self) {
+        let Some((held, least)) = &self.held else { return };
+        self.state.least_held = self.stream.random_range(*least..=2 * least);
+        self.state.for_large_clusters(|cell| held.hold(cell, &mut self.stream));
+        self.state.refresh();
+    }
+
+    fn release_large_clusters(&mut self) {
+        let Some((held, _)) = &self.held else { return };
+        self.state.for_large_clusters(|cell| held.release(cell));
+        self.state.least_held = usize::MAX;
+        self.state.refresh();
     }
 
     /// The log likelihood: given the cluster parameters if the chain holds them, else marginal.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::cohesion::Cohesion;
 use crate::math::lanes::{LANES, Quad};
 use crate::partition::Partition;
-use crate::score::{Bank, Term};
+use crate::score::{Bank, CellMut, Term};
 use crate::weights::Pulls;
 
 /// A move keeps a range of the terms up to date, and the chain rebuilds the others.
@@ -15,6 +15,9 @@ pub struct Clustering<'a> {
     pub pulls: Pulls,
     pub terms: Vec<Term<'a>>,
     pub banks: Vec<Bank>,
+    /// Clusters of at least this size have their parameters held. No move may take a cluster
+    /// across it, since that would change which are held.
+    pub least_held: usize,
 }
 
 const UNITS: [Quad; LANES] =
@@ -35,12 +38,18 @@ impl<'a> Clustering<'a> {
             pulls: Pulls::default(),
             terms,
             banks,
+            least_held: usize::MAX,
         }
     }
 
     /// Follows a change in the cohesion or in the set of clusters.
     pub fn refresh(&mut self) {
         self.pulls.refresh(&self.partition, &mut self.cohesion, self.partition.assigned());
+        for (slot, ids) in self.partition.occupied() {
+            if ids.len() + 1 == self.least_held {
+                self.pulls.set(slot, 0.0);
+            }
+        }
         for (term, bank) in self.terms.iter().zip(&mut self.banks) {
             term.grow(bank, self.partition.blocks());
         }
@@ -58,6 +67,14 @@ impl<'a> Clustering<'a> {
         self.refresh();
         for slot in 0..self.banks[0].slots() {
             self.rebuild_slot(terms.clone(), slot);
+        }
+    }
+
+    /// Visits the last term's cells of the clusters that are large enough to be held.
+    pub fn for_large_clusters(&mut self, mut visit: impl FnMut(CellMut)) {
+        let Some(bank) = self.banks.last_mut() else { return };
+        for (slot, _) in self.partition.occupied().filter(|(_, ids)| ids.len() >= self.least_held) {
+            visit(bank.cell_mut(slot));
         }
     }
 
@@ -93,7 +110,9 @@ impl<'a> Clustering<'a> {
             return self.refresh();
         }
         for slot in from.into_iter().chain([to]) {
-            self.pulls.set(slot, self.cohesion.pull(self.partition.members(slot).len()));
+            let size = self.partition.members(slot).len();
+            let is_barred = size + 1 == self.least_held;
+            self.pulls.set(slot, if is_barred { 0.0 } else { self.cohesion.pull(size) });
         }
     }
 }

@@ -10,8 +10,14 @@ use rand::RngExt;
 use super::clustering::Clustering;
 use crate::likelihood::Instantiated;
 use crate::likelihood::base::Sampler;
+use crate::math::lanes::Isa;
 use crate::random::Stream;
-use crate::weights::Weights;
+use crate::score::Score;
+use crate::weights::{Rule, Weights};
+use crate::{Control, Result, vectorised};
+
+/// Rough bounds are given a rest while they fail to decide more than one draw in this many.
+const ROUGH_PATIENCE: u32 = 3;
 
 /// Parameters from the prior for the open slot, where the first term holds parameters.
 pub struct Offers {
@@ -27,12 +33,48 @@ pub struct Gibbs {
     pub weights: Weights,
 }
 
+/// One subject's turn.
+#[derive(Clone, Copy)]
+struct Turn {
+    subject: usize,
+    own: Option<usize>,
+    own_pull: f64,
+    uniform: f64,
+}
+
 impl Gibbs {
-    /// Draws the subject's cluster given all the others. The subject need not have one yet.
-    #[inline]
-    pub fn reallocate(&mut self, state: &mut Clustering, subject: usize, stream: &mut Stream) {
+    /// Draws each subject's cluster in turn, given all the others. It need not have one yet.
+    pub fn sweep(
+        &mut self,
+        state: &mut Clustering,
+        subjects: impl Iterator<Item = usize>,
+        stream: &mut Stream,
+        control: &Control,
+    ) -> Result<()> {
+        let mut failures = 0;
+        vectorised!(|isa| {
+            for subject in subjects {
+                control.check()?;
+                self.reallocate(isa, state, subject, &mut failures, stream);
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn reallocate(
+        &mut self,
+        isa: impl Isa,
+        state: &mut Clustering,
+        subject: usize,
+        failures: &mut u32,
+        stream: &mut Stream,
+    ) {
         let (own, open) = (state.partition.slot_of(subject), state.partition.open());
         let size = own.map_or(0, |own| state.partition.members(own).len());
+        if size == state.least_held {
+            return;
+        }
         let opening = state.pulls.at(open);
         let own_pull = if size == 1 {
             // Staying alone is opening a new cluster, with the parameters that it has.
@@ -45,7 +87,15 @@ impl Gibbs {
             }
             state.cohesion.pull(size.saturating_sub(1))
         };
-        let to = self.draw(state, subject, own, own_pull, stream.random());
+        let turn = Turn { subject, own, own_pull, uniform: stream.random() };
+        let mut to = None;
+        *failures = failures.saturating_sub(1);
+        if self.is_bounded && *failures < 8 * ROUGH_PATIENCE {
+            self.gather(state, turn, Score::rough_gains);
+            to = self.decide(isa, state, turn);
+            *failures += ROUGH_PATIENCE * u32::from(to.is_none());
+        }
+        let to = to.unwrap_or_else(|| self.draw_precisely(state, turn));
         if size == 1 {
             state.pulls.set(open, opening);
         }
@@ -54,49 +104,59 @@ impl Gibbs {
         }
     }
 
-    #[inline(always)]
-    fn draw(
-        &mut self,
-        state: &mut Clustering,
-        subject: usize,
-        own: Option<usize>,
-        own_pull: f64,
-        uniform: f64,
-    ) -> usize {
-        self.gather(state, subject, own);
-        loop {
-            self.weights.exponentiate(&state.pulls, own_pull);
-            if (self.is_bounded || self.weights.error <= 0.0 || self.weights.error.is_nan())
-                && let Some(slot) = self.weights.choose(uniform, own.unwrap_or(0))
-            {
+    #[inline(never)]
+    fn draw_precisely(&mut self, state: &mut Clustering, turn: Turn) -> usize {
+        self.gather(state, turn, Score::gains);
+        vectorised!(|isa| loop {
+            if let Some(slot) = self.decide(isa, state, turn) {
                 return slot;
             }
-            self.narrow(state, subject, own);
-        }
+            self.narrow(state, turn);
+        })
     }
 
     #[inline(always)]
-    fn gather(&mut self, state: &Clustering, subject: usize, own: Option<usize>) {
+    fn gather(&mut self, state: &Clustering, turn: Turn, gains: impl Rule) {
         let (terms, banks) = (&state.terms[self.terms.clone()], &state.banks[self.terms.clone()]);
-        self.weights.gather(terms, banks, state.pulls.blocks(), own, |term| {
-            terms[term].table.subject(subject)
-        });
+        let rows_in = |term: usize| terms[term].table.subject(turn.subject);
+        self.weights.gather(gains, (terms, banks), state.pulls.blocks(), turn.own, rows_in);
     }
 
-    /// Re-anchors the loosest cluster, or evaluates it exactly if that would not help.
+    /// The slot that the uniform selects, if the gathered bounds decide it.
+    #[inline(always)]
+    fn decide(&mut self, isa: impl Isa, state: &Clustering, turn: Turn) -> Option<usize> {
+        let Turn { own, own_pull, uniform, .. } = turn;
+        if let Some(own) = own
+            && self.is_bounded
+            && self.weights.is_sure_to_stay(isa, &state.pulls, (own, own_pull), uniform)
+        {
+            return Some(own);
+        }
+        self.weights.exponentiate(isa, &state.pulls, own_pull);
+        if !self.is_bounded && self.weights.error > 0.0 {
+            return None;
+        }
+        self.weights.choose(uniform, own.unwrap_or(0))
+    }
+
+    /// Tightens the loosest cluster's sums, or evaluates it exactly if that would not help.
     #[cold]
-    fn narrow(&mut self, state: &mut Clustering, subject: usize, own: Option<usize>) {
+    fn narrow(&mut self, state: &mut Clustering, turn: Turn) {
         let slot = self.weights.loosest();
-        let is_stale =
-            |&index: &usize| state.terms[index].score.is_stale(state.banks[index].cell(slot));
-        if let Some(stale) = self.terms.clone().find(is_stale).filter(|_| self.is_bounded) {
-            state.rebuild_slot(stale..stale + 1, slot);
-            return self.gather(state, subject, own);
+        let mut tighten = |index: usize| {
+            let (term, ids) = (&state.terms[index], state.partition.members(slot));
+            term.score.tighten(state.banks[index].cell_mut(slot), term.table.members(ids))
+        };
+        if self.is_bounded && self.terms.clone().any(&mut tighten) {
+            return self.gather(state, turn, Score::gains);
         }
         let (terms, banks) = (&state.terms[self.terms.clone()], &state.banks[self.terms.clone()]);
-        let id = (own == Some(slot)).then_some(subject as u32);
-        self.weights.settle(terms, banks, (slot, state.partition.members(slot)), id, |term| {
-            terms[term].table.subject(subject)
-        });
+        self.weights.settle(
+            (terms, banks),
+            |slot| state.partition.members(slot).len(),
+            |slot| state.partition.members(slot).into(),
+            turn.own.map(|own| (own, turn.subject as u32)),
+            |term| terms[term].table.subject(turn.subject),
+        );
     }
 }

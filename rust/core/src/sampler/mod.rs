@@ -20,6 +20,8 @@ pub struct Moves {
     pub split_merge: bool,
     /// Whether to stop narrowing a weight's bounds once the draw is decided.
     pub bounded: bool,
+    /// Overrides the least size from which a cluster's parameters may be held during a sweep.
+    pub held_from: Option<usize>,
     pub start: Start,
 }
 

@@ -22,6 +22,14 @@ impl Chain<'_, '_> {
         self.state.rebuild(self.last_term()..self.last_term() + 1);
     }
 
+    /// Refits the clusters under a new prior, from their sums where those are kept.
+    fn follow_base(&mut self) {
+        let (Some((held, _)), Some(bank)) = (&self.held, self.state.banks.last_mut()) else {
+            return self.rebuild_conjugate();
+        };
+        (0..bank.slots()).for_each(|slot| held.release(bank.cell_mut(slot)));
+    }
+
     fn fitted(&self, slot: usize) -> Fitted {
         self.conjugate.fitted(self.state.banks[self.last_term()].cell(slot))
     }
@@ -37,6 +45,10 @@ impl Chain<'_, '_> {
         let (likelihood, last) = (&self.model.likelihood, self.last_term());
         self.conjugate = Arc::new(self.conjugate.under(base));
         self.state.terms[last].score = self.conjugate.clone();
+        if let Some((held, _)) = &mut self.held {
+            *held = likelihood.held(self.conjugate.clone());
+            self.state.terms[last].score = held.clone();
+        }
         if likelihood.has_latent_values() {
             let (score, empty): (_, Bank) =
                 (likelihood.instantiated(), self.state.terms[last].bank(1));
@@ -115,7 +127,7 @@ impl Chain<'_, '_> {
             hierarchy.update(&mut base, &mut self.globals.shrinkage, clusters, &mut self.stream);
             self.globals.set_base(&base);
             self.set_base(base);
-            self.rebuild_conjugate();
+            self.follow_base();
         }
         // The half-normal part of a skew-normal holds its parameters back, so they take more turns.
         let rounds = if likelihood.family == Family::SkewNormal { 2 } else { 1 };

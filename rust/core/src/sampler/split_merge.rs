@@ -11,7 +11,7 @@ use rand_distr::Exp1;
 
 use super::clustering::{Clustering, joining};
 use crate::random::Stream;
-use crate::score::Bank;
+use crate::score::{Bank, Score};
 use crate::weights::Weights;
 use crate::{Control, Result};
 
@@ -160,8 +160,8 @@ impl SplitMerge {
         for &id in &self.union {
             let subject = id as usize;
             // Upper bounds serve as well as exact gains here: any rule makes a valid proposal.
-            self.weights
-                .gather(terms, &self.bench, 1, None, |term| terms[term].table.subject(subject));
+            let rows_in = |term: usize| terms[term].table.subject(subject);
+            self.weights.gather(Score::gains, (terms, &self.bench), 1, None, rows_in);
             let pulls = [0, 1].map(|side| state.cohesion.pull(self.sides[side].len()));
             let lean =
                 (self.weights.gains.upper(1) - self.weights.gains.upper(0)).clamp(-200.0, 200.0);

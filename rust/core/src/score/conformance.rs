@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Bank, Gains, Score, Term};
 use crate::likelihood::base::Base;
-use crate::likelihood::{Conjugate, Family, Instantiated};
+use crate::likelihood::{Conjugate, Family, Held, Instantiated};
 use crate::math::lanes::LANES;
 use crate::math::matrix::{Matrix, Vector};
 use crate::partition::Partition;
@@ -107,10 +107,13 @@ fn likelihoods(starts: &'static [u32], stream: &mut Stream) -> Vec<Term<'static>
             let precision =
                 (Matrix::identity(size, size) + Matrix::repeat(size, size, 0.2)) / spread;
             let base = Base { mean: Vector::repeat(size, 0.3), precision, shape, scale: 0.6 };
-            terms.push(Term {
-                score: Arc::new(Conjugate::new(base, 10)),
-                table: Table::new(values, size + 1, starts).unwrap(),
-            });
+            let score = Arc::new(Conjugate::new(base, 10));
+            let table = Table::new(values, size + 1, starts).unwrap();
+            if starts.is_none() && shape.is_some() {
+                let held = Held::new(score.clone(), Vector::repeat(size, -0.4));
+                terms.push(Term { score: Arc::new(held), table: table.clone() });
+            }
+            terms.push(Term { score, table });
         }
     }
     terms
@@ -125,24 +128,27 @@ fn from_scratch(term: &Term, ids: &[u32]) -> f64 {
 /// Moves subjects at random, checking every cluster's gain and score before each move.
 fn conforms(name: &str, term: &Term, stream: &mut Stream) {
     let mut partition = Partition::new(SUBJECTS);
-    let (mut bank, mut gains) = (term.bank(2), Gains::default());
+    let (mut bank, mut gains, mut rough) = (term.bank(2), Gains::default(), Gains::default());
     for _ in 0..600 {
         let subject = stream.random_range(0..SUBJECTS);
         let (own, rows) = (partition.slot_of(subject), term.table.subject(subject));
         gains.reset(2, own);
         term.score.gains(&bank, rows, &mut gains);
+        rough.reset(2, own);
+        term.score.rough_gains(&bank, rows, &mut rough);
         for slot in 0..SLOTS {
             let (ids, id) = (partition.members(slot), subject as u32);
             let without: Vec<u32> = ids.iter().copied().filter(|&other| other != id).collect();
             let expected = from_scratch(term, &[without.as_slice(), &[id]].concat())
                 - from_scratch(term, &without);
-            let (upper, slack, tolerance) =
-                (gains.upper(slot), gains.slack(slot), 1e-6 * (1.0 + expected.abs()));
-            assert!(
-                (upper - slack - tolerance..=upper + tolerance).contains(&expected),
-                "{name}: {expected} beyond {upper} - {slack}"
-            );
-            if slack > 0.0 {
+            let tolerance = 1e-6 * (1.0 + expected.abs());
+            for (upper, slack) in [&gains, &rough].map(|of| (of.upper(slot), of.slack(slot))) {
+                assert!(
+                    (upper - slack - tolerance..=upper + tolerance).contains(&expected),
+                    "{name}: {expected} beyond {upper} - {slack}"
+                );
+            }
+            if gains.slack(slot) > 0.0 {
                 let exact = term.score.exact_gain(
                     bank.cell(slot),
                     term.table.members(ids),
@@ -156,6 +162,9 @@ fn conforms(name: &str, term: &Term, stream: &mut Stream) {
                 (kept - fresh).abs() < 1e-6 * (1.0 + fresh.abs()),
                 "{name}: {kept} is not {fresh}"
             );
+        }
+        if stream.random_bool(0.05) {
+            term.score.tighten(bank.cell_mut(0), term.table.members(partition.members(0)));
         }
         // Low slots are large clusters, and high ones come and go.
         let to =

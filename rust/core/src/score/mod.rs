@@ -30,6 +30,11 @@ pub trait Score: Send + Sync {
     /// For each cluster, adds bounds on ln score(with the subject) − ln score(without it).
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains);
 
+    /// Wider bounds that are quicker to find, where the score has any. Only for training subjects.
+    fn rough_gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        self.gains(bank, subject, gains);
+    }
+
     fn ln_score(&self, cell: Cell, members: Members) -> f64;
 
     /// The gain itself, where [`Self::gains`] left slack. `own` is the subject's id if it is a member.
@@ -43,8 +48,8 @@ pub trait Score: Send + Sync {
         gains.upper(0)
     }
 
-    /// Whether rebuilding the cell would narrow its bounds.
-    fn is_stale(&self, _cell: Cell) -> bool {
+    /// Narrows the cell's bounds by a pass over its members, or returns false if that would not help.
+    fn tighten(&self, _cell: CellMut, _members: Members) -> bool {
         false
     }
 

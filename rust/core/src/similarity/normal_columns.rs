@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::math::lanes::{Isa, LaneSet, Quad};
 use crate::math::special::{LN_SQRT_TAU, Tabulated, ln_gamma, ln_gamma_half_step};
 use crate::score::{Bank, Cell, CellMut, Gains, Score, changed_lanes};
-use crate::table::{Members, Table};
+use crate::table::{Members, Moments, Table};
 use crate::{Result, vectorised};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -171,9 +171,11 @@ impl Score for NormalColumns {
     }
 
     fn rebuild(&self, mut cell: CellMut, members: Members) {
+        let mut moments = members.moments();
         for group in &self.groups {
-            for (column, field) in group.fields() {
-                let (count, mean, squares) = members.moments(column);
+            for ((column, field), Moments { count, mean, squares }) in
+                group.fields().zip(&mut moments)
+            {
                 let (prior, rows) = (self.columns[column], count * self.copies);
                 let (share, offset) = (rows / (prior.kappa + rows), mean - prior.mean);
                 cell[field] = prior.mean + share * offset;

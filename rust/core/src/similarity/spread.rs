@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::error::require;
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
 use crate::score::{Bank, Cell, CellMut, Gains, Score};
-use crate::table::{Members, Table};
+use crate::table::{Members, Moments, Table};
 use crate::{Result, vectorised};
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -110,8 +110,7 @@ impl Score for Spread {
     }
 
     fn rebuild(&self, mut cell: CellMut, members: Members) {
-        for column in 0..self.powers.len() {
-            let (count, mean, squares) = members.moments(column);
+        for (column, Moments { count, mean, squares }) in members.moments().enumerate() {
             let total = if self.rule == Rule::MeanDifference {
                 sum_of_differences(members, column)
             } else {

@@ -13,72 +13,116 @@
 
 use super::decay::Interval;
 use super::fields::*;
-use crate::math::lanes::{F4, Isa, Quad};
-use crate::score::{Cell, CellMut};
+use crate::math::lanes::{F4, Isa, LANES, Quad};
+use crate::score::CellMut;
 use crate::table::Members;
 
-/// The squared distance from a row to a point of the cell, over the row's observed columns.
+/// The sums over members, besides G.
+const TALLIED: [usize; 5] = [DISTANCE, CURVATURE, NEAR, NEAR_DISTANCE, LOOSE];
+
+/// Adds a member to each lane's sums, or removes it. `value` gives the members' values in a column.
 #[inline(always)]
-pub fn squared_distance(cell: Cell, point: usize, row: &[f64]) -> f64 {
-    let mut sum = 0.0;
-    for (column, value) in row.iter().enumerate() {
-        // `max` turns the NaN of a missing value into 0.
-        sum += (value - cell[field(column, point)]).powi(2).max(0.0);
+pub fn tally<S: Isa>(
+    block: &mut [Quad],
+    columns: usize,
+    value: impl Fn(usize) -> Quad,
+    signs: F4<S>,
+) {
+    let isa = signs.isa();
+    let (head, tail) = block.split_at_mut(COLUMNS);
+    let parts = &mut tail.as_chunks_mut::<4>().0[..columns];
+    let (mut squared, mut complete) = (isa.splat(0.0), signs);
+    for (column, parts) in parts.iter().enumerate() {
+        let offset = isa.load(parts[ANCHOR]) - value(column);
+        squared += (offset * offset).or_zero();
+        complete = offset.is_number().select(complete, 0.0);
     }
-    sum
+    let radius = squared.sqrt();
+    let is_near = radius.below(head[REACH]);
+    let (near, loose) = (is_near.select(complete, 0.0), is_near.select(signs - complete, 0.0));
+    let weight = is_near.select(0.0, signs / radius);
+    let changes = [(signs - near) * radius, weight, near, near * radius, loose];
+    for (field, change) in TALLIED.into_iter().zip(changes) {
+        head[field] = (change + head[field]).quad();
+    }
+    for (column, parts) in parts.iter_mut().enumerate() {
+        let offset = (isa.load(parts[ANCHOR]) - value(column)).or_zero();
+        parts[GRADIENT] = offset.mul_add(weight, parts[GRADIENT]).quad();
+    }
 }
 
-/// Adds a member to the sums, or removes it.
+/// Anchors a cell at its centroid.
 #[inline(always)]
-pub fn tally(cell: &mut CellMut, row: &[f64], sign: f64) {
-    let radius = squared_distance(cell.view(), ANCHOR, row).sqrt();
-    if radius >= cell[REACH] {
-        let weight = sign / radius;
-        cell[DISTANCE] += sign * radius;
-        cell[CURVATURE] += weight;
-        for (column, value) in row.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            cell[field(column, GRADIENT)] += weight * (cell[field(column, ANCHOR)] - value);
+pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize) {
+    let mut anchor: Vec<f64> = (0..columns).map(|column| cell[field(column, CENTROID)]).collect();
+    let mut block = vec![[0.0; LANES]; field(columns, 0)];
+    for attempt in 0..2 {
+        block.fill([0.0; LANES]);
+        block[REACH] = [cell[REACH]; LANES];
+        for column in 0..columns {
+            block[field(column, CENTROID)] = [cell[field(column, CENTROID)]; LANES];
+            block[field(column, ANCHOR)] = [anchor[column]; LANES];
         }
-    } else if row.iter().any(|value| value.is_nan()) {
-        cell[LOOSE] += sign;
-        cell[DISTANCE] += sign * radius;
-    } else {
-        cell[NEAR] += sign;
-        cell[NEAR_DISTANCE] += sign * radius;
+        for (rows, present) in members.fours(columns) {
+            let value = |column: usize| rows.map(|row| row[column]);
+            tally(&mut block, columns, value, isa.load(present));
+        }
+        // Where near members matter, one of them is the better anchor: its repeats cost no slack.
+        let matter = 100.0 * isa.load(block[NEAR]).sum() >= cell[SIZE];
+        if attempt > 0 || !matter || isa.load(block[NEAR_DISTANCE]).sum() == 0.0 {
+            break;
+        }
+        anchor = nearest(members, &anchor);
     }
+    for summed in TALLIED.into_iter().chain((0..columns).map(|column| field(column, GRADIENT))) {
+        cell[summed] = isa.load(block[summed]).sum();
+        block[summed] = [cell[summed]; LANES];
+    }
+    measure_drift(isa, &mut block, columns);
+    (cell[DRIFT], cell[TILT], cell[MOVES]) = (block[DRIFT][0], block[TILT][0], 0.0);
+    (0..columns).for_each(|column| cell[field(column, ANCHOR)] = anchor[column]);
 }
 
-/// Anchors a cleared cell at its centroid. `squares` is the members' sum of squared distances.
-#[inline(always)]
-pub fn place(cell: &mut CellMut, members: Members, columns: usize, squares: f64) {
-    let size = cell[SIZE].max(1.0);
-    cell[REACH] = ((squares / size).sqrt() / size).max(1e-12);
-    // A member close to the centroid is the better anchor: its repeats then cost no slack.
-    let (mut nearest, mut least) = (None, cell[REACH].powi(2));
-    for row in members.subjects().map(|row| &row[..columns]) {
-        let distance = squared_distance(cell.view(), CENTROID, row);
-        if distance < least && !row.iter().any(|value| value.is_nan()) {
-            (nearest, least) = (Some(row), distance);
+/// The complete member that is nearest to a point.
+fn nearest(members: Members, point: &[f64]) -> Vec<f64> {
+    let (mut nearest, mut least) = (point, f64::INFINITY);
+    for row in members.subjects().map(|row| &row[..point.len()]) {
+        let squared: f64 = row.iter().zip(point).map(|(a, b)| (a - b) * (a - b)).sum();
+        if squared < least {
+            (nearest, least) = (row, squared);
         }
     }
-    for column in 0..columns {
-        cell[field(column, ANCHOR)] =
-            nearest.map_or(cell[field(column, CENTROID)], |row| row[column]);
-    }
-    members.subjects().for_each(|row| tally(cell, &row[..columns], 1.0));
-    measure_drift(cell, columns);
+    nearest.to_vec()
 }
 
 /// Records ‖Δ‖ and G·Δ, which change only when a member comes or goes.
 #[inline(always)]
-pub fn measure_drift(cell: &mut CellMut, columns: usize) {
-    let (mut squared, mut tilt) = (0.0, 0.0);
-    for column in 0..columns {
-        let drift = cell[field(column, CENTROID)] - cell[field(column, ANCHOR)];
-        squared += drift * drift;
-        tilt += drift * cell[field(column, GRADIENT)];
+pub fn measure_drift(isa: impl Isa, block: &mut [Quad], columns: usize) {
+    let (mut squared, mut tilt) = (isa.splat(0.0), isa.splat(0.0));
+    for &[_, centroid, anchor, gradient] in &block[COLUMNS..].as_chunks().0[..columns] {
+        let drift = isa.load(centroid) - anchor;
+        (squared, tilt) = (drift.mul_add(drift, squared), drift.mul_add(gradient, tilt));
     }
-    (cell[DRIFT], cell[TILT]) = (squared.sqrt(), tilt);
+    (block[DRIFT], block[TILT]) = (squared.sqrt().quad(), tilt.quad());
+}
+
+/// f itself at two points. Each entry of `points` is one column of both.
+#[inline(always)]
+pub fn distances(isa: impl Isa, members: Members, points: &[[f64; 2]]) -> [f64; 2] {
+    let mut sums = [isa.splat(0.0); 2];
+    for (rows, present) in members.fours(points.len()) {
+        let mut squared = [isa.splat(0.0); 2];
+        for (column, pair) in points.iter().enumerate() {
+            let values = isa.load(rows.map(|row| row[column]));
+            for (sum, &point) in squared.iter_mut().zip(pair) {
+                *sum += ((values - point) * (values - point)).or_zero();
+            }
+        }
+        for (sum, squared) in sums.iter_mut().zip(squared) {
+            *sum = squared.sqrt().mul_add(present, *sum);
+        }
+    }
+    [sums[0].sum(), sums[1].sum()]
 }
 
 /// Bounds on f at the centroid.
@@ -123,4 +167,22 @@ pub fn added<S: Isa>(block: &[Quad], row: &[f64], signs: F4<S>) -> Interval<S> {
         low: estimate - leaves.select(rise, fall).mul_add(block[CURVATURE], near_error),
         high: estimate + leaves.select(fall, rise).mul_add(block[CURVATURE], near_error),
     }
+}
+
+/// Wider bounds than [`added`], for one square root. No value may be missing.
+#[inline(always)]
+pub fn roughly_added<S: Isa>(block: &[Quad], row: &[f64], signs: F4<S>) -> Interval<S> {
+    let isa = signs.isa();
+    let (mut squared, mut slope) = (isa.splat(0.0), isa.splat(0.0));
+    for (&value, &[_, centroid, _, gradient]) in row.iter().zip(block[COLUMNS..].as_chunks().0) {
+        let deviation = value - isa.load(centroid);
+        squared = deviation.mul_add(deviation, squared);
+        slope = deviation.mul_add(gradient, slope);
+    }
+    let share = 1.0 / (signs + block[SIZE]).max(1.0);
+    let step = squared.sqrt() * share;
+    let estimate = step.mul_add(block[SIZE], slope * share);
+    let turn = isa.load(block[DRIFT]).mul_add(2.0, step);
+    let error = step * turn.mul_add(block[CURVATURE], block[NEAR]);
+    Interval { low: estimate - error, high: estimate + error }
 }

@@ -7,9 +7,9 @@ mod decay;
 use serde::Deserialize;
 
 use crate::error::require;
-use crate::math::lanes::{F4, Isa, LaneSet, Quad};
-use crate::score::{Bank, Cell, CellMut, Gains, Score, changed_lanes};
-use crate::table::{Members, Table};
+use crate::math::lanes::{F4, Isa, LANES, LaneSet, Mask, Quad};
+use crate::score::{Bank, Cell, CellMut, Gains, Score};
+use crate::table::{Members, Moments, Table};
 use crate::{Result, unrolled, vectorised};
 use decay::{Interval, Penalty};
 use fields::*;
@@ -40,6 +40,9 @@ mod fields {
     }
 }
 
+/// A member closer to the anchor than this is always near it.
+const LEAST_REACH: f64 = 1e-12;
+
 /// A row is its continuous values, then its binary ones as 1 or −1.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Compactness {
@@ -49,36 +52,45 @@ pub struct Compactness {
     binary: usize,
     binary_weight: f64,
     squared: bool,
+    /// Whether no continuous value is missing.
+    #[serde(skip)]
+    is_complete: bool,
 }
 
 /// Whether a subject with this binary value adds to min(ones, zeros) of the others.
 #[inline(always)]
-fn is_minority(balance: f64, value: f64, sign: f64) -> bool {
-    balance * value + sign.min(0.0) < 0.0
+fn is_minority<S: Isa>(balance: Quad, value: f64, signs: F4<S>) -> Mask<S> {
+    // The NaN of a missing value is below nothing.
+    signs.isa().load(balance).mul_add(value, signs.min(0.0)).below(0.0)
 }
 
 impl Compactness {
     pub fn checked(&self, table: &Table) -> Result<Self> {
         require(self.continuous + self.binary == table.width(), super::MISMATCH)?;
-        Ok(Self { squared: self.squared || self.continuous == 0, ..self.clone() })
+        let mut values = (0..table.rows()).flat_map(|row| &table.row(row)[..self.continuous]);
+        let is_complete = !values.any(|value| value.is_nan());
+        Ok(Self { squared: self.squared || self.continuous == 0, is_complete, ..self.clone() })
     }
 
     #[inline(always)]
-    fn add_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
-        let (point, flags) = subject.split_at(self.continuous);
+    fn add_gains<const ROUGH: bool>(
+        &self,
+        isa: impl Isa,
+        bank: &Bank,
+        (point, flags): (&[f64], &[f64]),
+        gains: &mut Gains,
+    ) {
         for (block, gain) in gains.over(bank) {
+            let block = &block[..field(point.len(), 0) + flags.len()];
             let signs = isa.load(gain.signs);
             let mut hamming = isa.splat(0.0);
             for (&value, &balance) in flags.iter().zip(&block[field(point.len(), 0)..]) {
-                // The NaN of a missing value is below nothing.
-                hamming += isa
-                    .load(balance)
-                    .mul_add(value, signs.min(0.0))
-                    .below(0.0)
-                    .select(self.binary_weight, 0.0);
+                hamming += is_minority(balance, value, signs).select(self.binary_weight, 0.0);
             }
             let added = if self.squared {
                 squares_added(block, point, signs)
+            } else if ROUGH {
+                anchor::roughly_added(block, point, signs)
             } else {
                 anchor::added(block, point, signs)
             };
@@ -96,56 +108,62 @@ impl Compactness {
         }
     }
 
-    /// Returns whether the cell can do without a rebuild.
     #[inline(always)]
-    fn shift_cell(&self, mut cell: CellMut, point: &[f64], flags: &[f64], sign: f64) -> bool {
-        cell[SIZE] += sign;
-        for (&value, field) in
-            flags.iter().zip(field(point.len(), 0)..).filter(|(value, _)| !value.is_nan())
-        {
-            cell[HAMMING] += sign * f64::from(u8::from(is_minority(cell[field], value, sign)));
-            cell[field] += sign * value;
+    fn shift_lanes<S: Isa>(
+        &self,
+        block: &mut [Quad],
+        (point, flags): (&[f64], &[f64]),
+        signs: F4<S>,
+    ) -> LaneSet {
+        let isa = signs.isa();
+        let (size, mut hamming) = (signs + block[SIZE], isa.load(block[HAMMING]));
+        for (&value, balance) in flags.iter().zip(&mut block[field(point.len(), 0)..]) {
+            hamming += is_minority(*balance, value, signs).select(signs, 0.0);
+            *balance = ((signs * value).or_zero() + *balance).quad();
         }
-        for (column, &value) in point.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            let (count, deviation) =
-                (cell[field(column, COUNT)], value - cell[field(column, CENTROID)]);
-            let step = sign * deviation / (count + sign).max(1.0);
-            cell[field(column, COUNT)] += sign;
-            cell[field(column, CENTROID)] += step;
-            if self.squared {
-                cell[DISTANCE] += step * deviation * count;
+        let mut squares = isa.splat(0.0);
+        for (&value, [count, centroid, _, _]) in
+            point.iter().zip(block[COLUMNS..].as_chunks_mut().0)
+        {
+            if !value.is_nan() {
+                let deviation = value - isa.load(*centroid);
+                let step = signs / (signs + *count).max(1.0) * deviation;
+                squares += step * deviation * *count;
+                (*count, *centroid) = ((signs + *count).quad(), (step + *centroid).quad());
             }
         }
+        (block[SIZE], block[HAMMING]) = (size.quad(), hamming.quad());
+        // Rounding must not leave a cluster of one with a distance, nor move its centroid.
+        let mut is_worn = size.below(1.5).lanes();
         if self.squared {
-            // Rounding must not leave a cluster of one with a distance, nor move its centroid.
-            return cell[SIZE] > 1.0;
+            block[DISTANCE] = (squares + block[DISTANCE]).quad();
+        } else {
+            anchor::tally(block, point.len(), |column| [point[column]; LANES], signs);
+            anchor::measure_drift(isa, block, point.len());
+            block[MOVES] = (signs.abs() + block[MOVES]).quad();
+            // Rebuilding once the moves outnumber the members costs O(1) for each.
+            is_worn.0 |= size.mul_add(2.0, -4.0).below(block[MOVES]).lanes().0;
         }
-        anchor::tally(&mut cell, point, sign);
-        anchor::measure_drift(&mut cell, point.len());
-        cell[MOVES] += 1.0;
-        // Re-anchoring after a fixed share of moves costs O(1) for each.
-        2.0 * cell[MOVES] < cell[SIZE]
+        LaneSet(is_worn.0 & signs.abs().above(0.0).lanes().0)
     }
 
-    /// The continuous part of D at the cell's centroid, and at `other`.
-    fn distances(&self, cell: Cell, members: Members, other: &[f64]) -> (f64, f64) {
-        let (mut at_centroid, mut at_other) = (0.0, 0.0);
+    fn place_anchor(&self, cell: &mut CellMut, members: Members) {
         let columns = self.continuous;
-        unrolled!(columns => for row in members.subjects() {
-            at_centroid += anchor::squared_distance(cell, CENTROID, &row[..columns]).sqrt();
-            at_other += distance(&row[..columns], &other[..columns]);
-        }; 1 2 3);
-        (at_centroid, at_other)
+        vectorised!(|isa| unrolled!(columns => anchor::place(isa, cell, members, columns); 1 2 3));
     }
 
-    fn centroid(&self, cell: Cell) -> Vec<f64> {
-        (0..self.continuous).map(|column| cell[field(column, CENTROID)]).collect()
+    /// The continuous part of D at two points.
+    fn distances(&self, members: Members, points: &[[f64; 2]]) -> [f64; 2] {
+        let columns = self.continuous;
+        vectorised!(
+            |isa| unrolled!(columns => anchor::distances(isa, members, &points[..columns]); 1 2 3)
+        )
     }
-}
 
-#[inline(always)]
-fn distance(row: &[f64], point: &[f64]) -> f64 {
-    row.iter().zip(point).map(|(a, b)| (a - b).powi(2).max(0.0)).sum::<f64>().sqrt()
+    /// Each column of the centroid, twice.
+    fn centroids(&self, cell: Cell) -> Vec<[f64; 2]> {
+        (0..self.continuous).map(|column| [cell[field(column, CENTROID)]; 2]).collect()
+    }
 }
 
 #[inline(always)]
@@ -166,40 +184,48 @@ impl Score for Compactness {
     }
 
     fn rebuild(&self, mut cell: CellMut, members: Members) {
+        let size = members.ids.len() as f64;
         cell.clear();
-        cell[SIZE] = members.ids.len() as f64;
-        let (columns, mut all_squares) = (self.continuous, 0.0);
-        for column in 0..columns {
-            let (count, mean, squares) = members.moments(column);
-            cell.write(field(column, COUNT), [count, mean]);
-            all_squares += squares;
+        (cell[SIZE], cell[REACH]) = (size, LEAST_REACH);
+        if members.ids.is_empty() {
+            return;
         }
-        for flag in 0..self.binary {
-            let sums = |(count, sum), value| (count + 1.0, sum + value);
-            let (count, balance): (f64, f64) =
-                members.observed(columns + flag).fold((0.0, 0.0), sums);
-            cell[field(columns, flag)] = balance;
-            cell[HAMMING] += 0.5 * (count - balance.abs());
+        for (column, Moments { count, mean, squares }) in members.moments().enumerate() {
+            if let Some(flag) = column.checked_sub(self.continuous) {
+                let balance = (count * mean).round();
+                cell[field(self.continuous, flag)] = balance;
+                cell[HAMMING] += 0.5 * (count - balance.abs());
+            } else {
+                cell.write(field(column, COUNT), [count, mean]);
+                cell[DISTANCE] += squares;
+            }
         }
-        if self.squared {
-            cell[DISTANCE] = all_squares;
-        } else {
-            unrolled!(columns => anchor::place(&mut cell, members, columns, all_squares); 1 2 3);
+        if !self.squared {
+            cell[REACH] = ((cell[DISTANCE] / size).sqrt() / size).max(LEAST_REACH);
+            self.place_anchor(&mut cell, members);
         }
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {
-        let (point, flags) = subject.split_at(self.continuous);
-        let mut worn = LaneSet::default();
-        for (lane, sign) in changed_lanes(signs) {
-            worn.0 |=
-                u8::from(!self.shift_cell(CellMut::new(block, lane), point, flags, sign)) << lane;
-        }
-        worn
+        let columns = self.continuous;
+        vectorised!(|isa| unrolled!(columns => {
+            self.shift_lanes(block, subject.split_at(columns), isa.load(signs))
+        }; 1 2 3))
     }
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
-        vectorised!(|isa| self.add_gains(isa, bank, subject, gains));
+        let parts = subject.split_at(self.continuous);
+        vectorised!(|isa| self.add_gains::<false>(isa, bank, parts, gains));
+    }
+
+    fn rough_gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        if !self.is_complete {
+            return self.gains(bank, subject, gains);
+        }
+        let columns = self.continuous;
+        vectorised!(|isa| unrolled!(columns => {
+            self.add_gains::<true>(isa, bank, subject.split_at(columns), gains)
+        }; 1 2 3));
     }
 
     fn ln_score(&self, cell: Cell, members: Members) -> f64 {
@@ -208,7 +234,7 @@ impl Score for Compactness {
         } else if cell[DRIFT] == 0.0 {
             cell[DISTANCE] + cell[NEAR_DISTANCE]
         } else {
-            self.distances(cell, members, &self.centroid(cell)).0
+            self.distances(members, &self.centroids(cell))[0]
         };
         -self.penalty.of([(continuous + self.binary_weight * cell[HAMMING], cell[SIZE]); 2])[0]
     }
@@ -216,16 +242,18 @@ impl Score for Compactness {
     fn exact_gain(&self, cell: Cell, members: Members, subject: &[f64], own: Option<u32>) -> f64 {
         let sign = if own.is_some() { -1.0 } else { 1.0 };
         let (point, flags) = subject.split_at(self.continuous);
-        let mut moved = self.centroid(cell);
+        let (mut centroids, mut own_square) = (self.centroids(cell), 0.0);
         for (column, value) in point.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            moved[column] +=
-                sign * (value - moved[column]) / (cell[field(column, COUNT)] + sign).max(1.0);
+            let moved = &mut centroids[column][1];
+            *moved += sign * (value - *moved) / (cell[field(column, COUNT)] + sign).max(1.0);
+            own_square += (value - *moved).powi(2);
         }
-        let (before, after) = self.distances(cell, members, &moved);
+        let [before, after] = self.distances(members, &centroids);
         let is_added = |&(flag, &value): &(usize, &f64)| {
-            is_minority(cell[field(point.len(), flag)], value, sign)
+            let balance = [cell[field(point.len(), flag)]; LANES];
+            is_minority(balance, value, pulp::Scalar256b.splat(sign)).any()
         };
-        let own_part = distance(point, &moved)
+        let own_part = own_square.sqrt()
             + self.binary_weight * flags.iter().enumerate().filter(is_added).count() as f64;
         let hamming = self.binary_weight * cell[HAMMING];
         let [before, after] = self.penalty.of([
@@ -235,8 +263,12 @@ impl Score for Compactness {
         sign * (before - after)
     }
 
-    fn is_stale(&self, cell: Cell) -> bool {
-        cell[MOVES] > 0.0
+    fn tighten(&self, mut cell: CellMut, members: Members) -> bool {
+        let is_stale = cell[MOVES] > 0.0;
+        if is_stale {
+            self.place_anchor(&mut cell, members);
+        }
+        is_stale
     }
 
     fn is_bounded(&self) -> bool {
