@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::cohesion::Cohesion;
-use crate::math::lanes::{Isa, LANES, Quad};
+use crate::math::lanes::{EXP_EXCESS, Isa, LANES, Quad};
 use crate::partition::Partition;
 use crate::score::{Bank, Gains, Score, Term};
 
@@ -54,6 +54,10 @@ pub struct Weights {
     /// The sum of the upper bounds, and how much of it may not be there.
     pub total: f64,
     pub error: f64,
+    /// How far below its upper bound each weight may be.
+    doubt: Vec<Quad>,
+    /// Running sums of the upper bounds and of the doubts.
+    sums: Vec<[f64; 2]>,
     part: Gains,
     settling: Vec<(usize, f64)>,
 }
@@ -86,9 +90,10 @@ impl Weights {
         rows_in: impl Fn(usize) -> &'r [f64],
     ) {
         let (loosest, mut settling) = (self.loosest(), std::mem::take(&mut self.settling));
-        let least = self.bounds(loosest).1 / 16.0;
-        let is_due =
-            |&slot: &usize| slot == loosest || (self.bounds(slot).1 > least && size(slot) <= SMALL);
+        let doubt = self.doubt.as_flattened();
+        let is_due = |&slot: &usize| {
+            slot == loosest || (16.0 * doubt[slot] > doubt[loosest] && size(slot) <= SMALL)
+        };
         settling.extend((0..self.upper.len() * LANES).filter(is_due).map(|slot| (slot, 0.0)));
         for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
             self.part.reset(self.upper.len(), own.map(|(slot, _)| slot));
@@ -112,81 +117,85 @@ impl Weights {
         self.settling = settling;
     }
 
-    /// A quick test that [`Self::choose`] would return the subject's own slot, given with its pull.
-    #[inline(always)]
-    pub fn is_sure_to_stay(
-        &self,
-        isa: impl Isa,
-        pulls: &Pulls,
-        (own, own_pull): (usize, f64),
-        uniform: f64,
-    ) -> bool {
-        let least = self.gains.upper(own) - self.gains.slack(own);
-        let mut others = isa.splat(0.0);
-        for (gain, &pull) in self.gains.blocks.iter().zip(&pulls.0) {
-            let pull = isa.load(gain.signs).max(0.0) * pull;
-            others = (isa.load(gain.upper) - least).exp_above().mul_add(pull, others);
-        }
-        uniform * others.sum() < (1.0 - uniform) * own_pull
-    }
-
     /// Turns gains into weights. The subject's own cluster has the pull `own_pull`.
     #[inline(always)]
     pub fn exponentiate(&mut self, isa: impl Isa, pulls: &Pulls, own_pull: f64) {
-        self.upper.resize(pulls.blocks(), [0.0; LANES]);
         let mut top = isa.splat(f64::MIN);
-        for ((gain, &pull), weight) in self.gains.blocks.iter().zip(&pulls.0).zip(&mut self.upper) {
+        for (gain, &pull) in self.gains.blocks.iter().zip(&pulls.0) {
             let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
             top = pull.above(0.0).select(gain.upper, f64::MIN).max(top);
-            *weight = pull.quad();
         }
-        self.ln_scale = top.largest();
-        let (mut total, mut error) = (isa.splat(0.0), isa.splat(0.0));
-        for (gain, weight) in self.gains.blocks.iter().zip(&mut self.upper) {
-            let upper = (isa.load(gain.upper) - self.ln_scale).min(0.0).exp() * *weight;
-            // e^(−slack) is at least 1 − slack.
-            error = isa.load(gain.slack).min(1.0).mul_add(upper, error);
-            total += upper;
-            *weight = upper.quad();
-        }
-        (self.total, self.error) = (total.sum(), error.sum());
+        self.fill::<false>(isa, pulls, own_pull, top.largest());
     }
 
-    /// A slot's upper bound, and how far below that its weight may be.
+    /// The same with wider bounds, in a fraction of the time. Returns false if they overflow.
     #[inline(always)]
-    fn bounds(&self, slot: usize) -> (f64, f64) {
-        let upper = self.upper.as_flattened()[slot];
-        (upper, upper * self.gains.slack(slot).min(1.0))
+    pub fn estimate(&mut self, isa: impl Isa, pulls: &Pulls, own: usize, own_pull: f64) -> bool {
+        self.fill::<true>(isa, pulls, own_pull, self.gains.upper(own));
+        self.total < 1e200 && own_pull > 1e-100
+    }
+
+    #[inline(always)]
+    fn fill<const ROUGH: bool>(
+        &mut self,
+        isa: impl Isa,
+        pulls: &Pulls,
+        own_pull: f64,
+        ln_scale: f64,
+    ) {
+        if self.upper.len() != pulls.blocks() {
+            self.upper.resize(pulls.blocks(), [0.0; LANES]);
+            self.doubt.resize(pulls.blocks(), [0.0; LANES]);
+        }
+        let (mut total, mut error) = (isa.splat(0.0), isa.splat(0.0));
+        let bounds = self.upper.iter_mut().zip(&mut self.doubt);
+        for ((gain, &pull), (upper, doubt)) in self.gains.blocks.iter().zip(&pulls.0).zip(bounds) {
+            let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
+            let (relative, slack) = (isa.load(gain.upper) - ln_scale, isa.load(gain.slack));
+            let (weight, slack) = match ROUGH {
+                true => (relative.exp_above() * pull, slack + EXP_EXCESS),
+                false => (relative.min(0.0).exp() * pull, slack),
+            };
+            // e^(−slack) is at least 1 − slack.
+            (*upper, *doubt) = (weight.quad(), (slack.min(1.0) * weight).quad());
+            (total, error) = (total + weight, error + *doubt);
+        }
+        (self.ln_scale, self.total, self.error) = (ln_scale, total.sum(), error.sum());
     }
 
     /// The slot whose weight is least well known.
     pub fn loosest(&self) -> usize {
-        let errors = (0..self.upper.len() * LANES).map(|slot| (slot, self.bounds(slot).1));
-        errors.fold((0, 0.0), |most, next| if next.1 > most.1 { next } else { most }).0
+        let doubts = self.doubt.as_flattened().iter().copied().enumerate();
+        doubts.fold((0, 0.0), |most, next| if next.1 > most.1 { next } else { most }).0
     }
 
     /// The slot that `uniform` selects, taking `first` first and then the rest in order, if it is
     /// the same for all weights within the bounds.
     #[inline(always)]
-    pub fn choose(&self, uniform: f64, first: usize) -> Option<usize> {
-        let (mut mass, mut error) = self.bounds(first);
-        let is_passed = |mass: f64, error: f64| uniform * (self.total - error) < mass - error;
-        if is_passed(mass, error) {
+    pub fn choose(&mut self, uniform: f64, first: usize) -> Option<usize> {
+        let (upper, doubt) = (self.upper.as_flattened(), self.doubt.as_flattened());
+        let mut sums = [upper[first], doubt[first]];
+        let is_passed = |[mass, error]: [f64; 2]| uniform * (self.total - error) < mass - error;
+        if is_passed(sums) {
             return Some(first);
         }
-        let (mut chosen, mut mass_before, mut error_before) = (first, 0.0, 0.0);
-        for slot in (0..self.upper.len() * LANES).filter(|&slot| slot != first) {
-            if uniform * self.total < mass {
-                break;
-            }
-            let (upper, doubt) = self.bounds(slot);
-            if upper > 0.0 {
-                (chosen, mass_before, error_before) = (slot, mass, error);
-                (mass, error) = (mass + upper, error + doubt);
-            }
+        // Counting the slots that fall short takes no branch, where a search would mispredict one.
+        self.sums.resize(upper.len() + 1, [0.0; 2]);
+        self.sums[0] = sums;
+        let (target, mut short) = (uniform * self.total, 0);
+        for (slot, ((upper, doubt), kept)) in
+            upper.iter().zip(doubt).zip(&mut self.sums[1..]).enumerate()
+        {
+            let counted = f64::from(u8::from(slot != first));
+            sums = [sums[0] + counted * upper, sums[1] + counted * doubt];
+            (*kept, short) = (sums, short + usize::from(sums[0] <= target));
         }
-        let is_reached = mass_before <= uniform * (self.total - (self.error - error_before));
-        (self.error <= 0.0 || self.error.is_nan() || (is_reached && is_passed(mass, error)))
-            .then_some(chosen)
+        if self.error > 0.0 {
+            let ([mass, error], &through) = (self.sums[short], self.sums.get(short + 1)?);
+            let is_reached = mass <= uniform * (self.total - (self.error - error));
+            return (is_reached && is_passed(through)).then_some(short);
+        }
+        // Rounding can leave the target past the last slot, or on one with no weight.
+        Some((0..upper.len()).take(short + 1).rfind(|&slot| upper[slot] > 0.0).unwrap_or(first))
     }
 }

@@ -9,6 +9,9 @@ use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
 
 pub const LANES: usize = 4;
 
+/// The most by which the logarithm of [`F4::exp_above`] exceeds its argument.
+pub const EXP_EXCESS: f64 = 0.063;
+
 /// Four values at rest in memory.
 pub type Quad = [f64; LANES];
 
@@ -281,7 +284,7 @@ impl<S: Isa> F4<S> {
         twos.mul_add(-LN_2, x).polynomial(&SERIES) * F4(isa, pulp::cast(scale))
     }
 
-    /// A number from e^x to 1.07 e^x, for x within ±700 (Schraudolph, 1999).
+    /// A little more than e^x, for x within ±700 (Schraudolph, 1999).
     #[inline(always)]
     pub fn exp_above(self) -> Self {
         // A double in [2^11, 2^12) has its integer part and nine more bits in its upper word.
@@ -323,7 +326,7 @@ mod tests {
             let x = f64::from(step) * 0.1001;
             assert!((isa.splat(x).exp().quad()[1] / x.exp() - 1.0).abs() < 1e-13);
             let rough = isa.splat(x).exp_above().quad()[3] / x.clamp(-700.0, 700.0).exp();
-            assert!((1.0..1.07).contains(&rough));
+            assert!((0.0..EXP_EXCESS).contains(&rough.ln()));
             for y in [x.exp(), 1.0 + x * 1e-5] {
                 assert!((isa.splat(y).ln().quad()[2] - y.ln()).abs() <= 1e-15 * y.ln().abs());
             }

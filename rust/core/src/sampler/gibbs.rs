@@ -128,9 +128,10 @@ impl Gibbs {
         let Turn { own, own_pull, uniform, .. } = turn;
         if let Some(own) = own
             && self.is_bounded
-            && self.weights.is_sure_to_stay(isa, &state.pulls, (own, own_pull), uniform)
+            && self.weights.estimate(isa, &state.pulls, own, own_pull)
+            && let Some(slot) = self.weights.choose(uniform, own)
         {
-            return Some(own);
+            return Some(slot);
         }
         self.weights.exponentiate(isa, &state.pulls, own_pull);
         if !self.is_bounded && self.weights.error > 0.0 {

@@ -46,7 +46,9 @@ const LARGEST_GROUP: usize = 8;
 const COUNT: usize = 0;
 const JOIN: usize = 1;
 const STAY: usize = 2;
-const COLUMNS: usize = 3;
+/// The sum of the logarithms of its columns' scales.
+const LN_SCALES: usize = 3;
+const COLUMNS: usize = 4;
 
 pub struct NormalColumns {
     columns: Vec<Column>,
@@ -102,7 +104,13 @@ impl Group {
 
 impl NormalColumns {
     #[inline(always)]
-    fn add_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+    fn add_gains<const ROUGH: bool>(
+        &self,
+        isa: impl Isa,
+        bank: &Bank,
+        subject: &[f64],
+        gains: &mut Gains,
+    ) {
         for (block, gain) in gains.over(bank) {
             let signs = isa.load(gain.signs);
             let added = signs * self.copies;
@@ -113,7 +121,7 @@ impl NormalColumns {
                 let rows = isa.load(head[COUNT]) * self.copies;
                 let kappa = rows + priors[0].kappa;
                 let pull = 0.5 * added * kappa / (kappa + added);
-                let (mut before, mut after, mut observed) = (isa.splat(1.0), isa.splat(1.0), 0.0);
+                let (mut before, mut after, mut observed) = (isa.splat(1.0), isa.splat(1.0), 0);
                 for ((&value, prior), &[mean, scale]) in
                     values.iter().zip(priors).zip(tail.as_chunks().0)
                 {
@@ -121,13 +129,23 @@ impl NormalColumns {
                         let deviation = value - isa.load(mean);
                         before *= scale;
                         after *= (deviation * deviation).mul_add(pull, scale).max(prior.scale);
-                        observed += 1.0;
+                        observed += 1;
                     }
                 }
-                let shape = rows.mul_add(0.5, self.shape);
-                let change = shape * before.ln() - added.mul_add(0.5, shape) * after.ln();
-                let step = signs.below(0.0).select(head[STAY], head[JOIN]);
-                gain.add(change.mul_add(signs, step * observed) * priors[0].power);
+                let is_whole = observed == values.len();
+                let ln_scales = if is_whole { isa.load(head[LN_SCALES]) } else { before.ln() };
+                let step =
+                    signs.below(0.0).select(head[STAY], head[JOIN]) * f64::from(observed as u32);
+                let level = ln_scales.mul_add(-0.5 * self.copies, step) * priors[0].power;
+                let exponent = (rows + added).mul_add(0.5, self.shape) * signs * -priors[0].power;
+                if ROUGH {
+                    // ln r lies between 1 − 1 / r and r − 1.
+                    let change = (after - before) * exponent;
+                    let (one, other) = (change / after, change / before);
+                    gain.add_bounds(level + one.min(other), level + one.max(other));
+                } else {
+                    gain.add((after / before).ln().mul_add(exponent, level));
+                }
             }
         }
     }
@@ -146,7 +164,7 @@ impl NormalColumns {
             let (head, tail) = block[group.first_field..].split_at_mut(COLUMNS);
             let kappa =
                 isa.load(head[COUNT]).mul_add(self.copies, self.columns[group.columns.start].kappa);
-            let share = added / (kappa + added);
+            let (share, mut scales) = (added / (kappa + added), isa.splat(1.0));
             for (&value, [mean, scale]) in
                 subject[group.columns.clone()].iter().zip(tail.as_chunks_mut().0)
             {
@@ -154,7 +172,9 @@ impl NormalColumns {
                 let updated = (deviation * deviation).mul_add(0.5 * share * kappa, *scale);
                 kept = kept.min(updated - isa.load(*scale) * 1e-6);
                 (*mean, *scale) = (deviation.mul_add(share, *mean).quad(), updated.quad());
+                scales *= updated;
             }
+            head[LN_SCALES] = scales.ln().quad();
             for (lane, sign) in changed_lanes(signs) {
                 let mut cell = CellMut::new(block, lane);
                 let count = cell[group.first_field + COUNT] + sign;
@@ -173,6 +193,7 @@ impl Score for NormalColumns {
     fn rebuild(&self, mut cell: CellMut, members: Members) {
         let mut moments = members.moments();
         for group in &self.groups {
+            let mut scales = 1.0;
             for ((column, field), Moments { count, mean, squares }) in
                 group.fields().zip(&mut moments)
             {
@@ -182,7 +203,9 @@ impl Score for NormalColumns {
                 cell[field + 1] = prior.scale
                     + 0.5 * (self.copies * squares + prior.kappa * share * offset * offset);
                 group.set_count(&mut cell, count);
+                scales *= cell[field + 1];
             }
+            cell[group.first_field + LN_SCALES] = scales.ln();
         }
     }
 
@@ -191,7 +214,11 @@ impl Score for NormalColumns {
     }
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
-        vectorised!(|isa| self.add_gains(isa, bank, subject, gains));
+        vectorised!(|isa| self.add_gains::<false>(isa, bank, subject, gains));
+    }
+
+    fn rough_gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        vectorised!(|isa| self.add_gains::<true>(isa, bank, subject, gains));
     }
 
     fn ln_score(&self, cell: Cell, _: Members) -> f64 {

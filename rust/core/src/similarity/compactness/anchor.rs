@@ -55,7 +55,12 @@ pub fn tally<S: Isa>(
 #[inline(always)]
 pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize) {
     let mut anchor: Vec<f64> = (0..columns).map(|column| cell[field(column, CENTROID)]).collect();
-    let mut block = vec![[0.0; LANES]; field(columns, 0)];
+    // On the stack, the sums of a few columns stay in registers.
+    let (mut stack, mut heap) = ([[0.0; LANES]; field(3, 0)], Vec::new());
+    let block = stack.get_mut(..field(columns, 0)).unwrap_or_else(|| {
+        heap.resize(field(columns, 0), [0.0; LANES]);
+        &mut heap
+    });
     for attempt in 0..2 {
         block.fill([0.0; LANES]);
         block[REACH] = [cell[REACH]; LANES];
@@ -65,7 +70,7 @@ pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize
         }
         for (rows, present) in members.fours(columns) {
             let value = |column: usize| rows.map(|row| row[column]);
-            tally(&mut block, columns, value, isa.load(present));
+            tally(block, columns, value, isa.load(present));
         }
         // Where near members matter, one of them is the better anchor: its repeats cost no slack.
         let matter = 100.0 * isa.load(block[NEAR]).sum() >= cell[SIZE];
@@ -78,7 +83,7 @@ pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize
         cell[summed] = isa.load(block[summed]).sum();
         block[summed] = [cell[summed]; LANES];
     }
-    measure_drift(isa, &mut block, columns);
+    measure_drift(isa, block, columns);
     (cell[DRIFT], cell[TILT], cell[MOVES]) = (block[DRIFT][0], block[TILT][0], 0.0);
     (0..columns).for_each(|column| cell[field(column, ANCHOR)] = anchor[column]);
 }
