@@ -3,12 +3,10 @@
 use std::borrow::Cow;
 
 use crate::cohesion::Cohesion;
-use crate::math::lanes::{EXP_EXCESS, Isa, LANES, Quad};
+use crate::math::lanes::{EXP_EXCESS, Isa, LANES};
+use crate::math::quads::Quads;
 use crate::partition::Partition;
 use crate::score::{Bank, Gains, Score, Term};
-
-/// A cluster of at most this size costs less to evaluate than another round of narrowing.
-const SMALL: usize = 24;
 
 /// [`Score::gains`] or [`Score::rough_gains`].
 pub trait Rule: Fn(&(dyn Score + 'static), &Bank, &[f64], &mut Gains) {}
@@ -16,17 +14,21 @@ impl<F: Fn(&(dyn Score + 'static), &Bank, &[f64], &mut Gains)> Rule for F {}
 
 /// The cohesion's weight for joining each slot: 0 for an empty slot other than the open one.
 #[derive(Clone, Debug, Default)]
-pub struct Pulls(Vec<Quad>);
+pub struct Pulls(Quads);
 
 impl Pulls {
     /// For a partition that will have `subjects` subjects once this one has joined.
     pub fn refresh(&mut self, partition: &Partition, cohesion: &mut Cohesion, subjects: usize) {
-        self.0.clear();
-        self.0.resize(partition.blocks(), [0.0; LANES]);
+        self.0.resize(partition.blocks());
+        self.0.fill([0.0; LANES]);
         for (slot, ids) in partition.occupied() {
             self.set(slot, cohesion.pull(ids.len()));
         }
         self.set(partition.open(), cohesion.opening(partition.clusters(), subjects));
+    }
+
+    pub fn append(&mut self, other: &Self, factor: f64) {
+        self.0.extend(other.0.iter().map(|pulls| pulls.map(|pull| pull * factor)));
     }
 
     #[inline]
@@ -49,13 +51,13 @@ impl Pulls {
 pub struct Weights {
     pub gains: Gains,
     /// Upper bounds on the weights, over e^`ln_scale`.
-    pub upper: Vec<Quad>,
+    pub upper: Quads,
     pub ln_scale: f64,
     /// The sum of the upper bounds, and how much of it may not be there.
     pub total: f64,
     pub error: f64,
     /// How far below its upper bound each weight may be.
-    doubt: Vec<Quad>,
+    doubt: Quads,
     /// Running sums of the upper bounds and of the doubts.
     sums: Vec<[f64; 2]>,
     part: Gains,
@@ -79,12 +81,12 @@ impl Weights {
         }
     }
 
-    /// Makes the loosest gain exact, and those of small clusters that are nearly as loose.
+    /// Makes the loosest gain exact, and the cheap ones that are nearly as loose.
     /// `own` is the subject's slot and id, if it is a member.
     pub fn settle<'r>(
         &mut self,
         (terms, banks): (&[Term], &[Bank]),
-        size: impl Fn(usize) -> usize,
+        is_cheap: impl Fn(usize) -> bool,
         members: impl Fn(usize) -> Cow<'r, [u32]>,
         own: Option<(usize, u32)>,
         rows_in: impl Fn(usize) -> &'r [f64],
@@ -92,7 +94,7 @@ impl Weights {
         let (loosest, mut settling) = (self.loosest(), std::mem::take(&mut self.settling));
         let doubt = self.doubt.as_flattened();
         let is_due = |&slot: &usize| {
-            slot == loosest || (16.0 * doubt[slot] > doubt[loosest] && size(slot) <= SMALL)
+            slot == loosest || (16.0 * doubt[slot] > doubt[loosest] && is_cheap(slot))
         };
         settling.extend((0..self.upper.len() * LANES).filter(is_due).map(|slot| (slot, 0.0)));
         for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
@@ -121,7 +123,7 @@ impl Weights {
     #[inline(always)]
     pub fn exponentiate(&mut self, isa: impl Isa, pulls: &Pulls, own_pull: f64) {
         let mut top = isa.splat(f64::MIN);
-        for (gain, &pull) in self.gains.blocks.iter().zip(&pulls.0) {
+        for (gain, &pull) in self.gains.blocks.iter().zip(pulls.0.iter()) {
             let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
             top = pull.above(0.0).select(gain.upper, f64::MIN).max(top);
         }
@@ -144,12 +146,14 @@ impl Weights {
         ln_scale: f64,
     ) {
         if self.upper.len() != pulls.blocks() {
-            self.upper.resize(pulls.blocks(), [0.0; LANES]);
-            self.doubt.resize(pulls.blocks(), [0.0; LANES]);
+            self.upper.resize(pulls.blocks());
+            self.doubt.resize(pulls.blocks());
         }
         let (mut total, mut error) = (isa.splat(0.0), isa.splat(0.0));
-        let bounds = self.upper.iter_mut().zip(&mut self.doubt);
-        for ((gain, &pull), (upper, doubt)) in self.gains.blocks.iter().zip(&pulls.0).zip(bounds) {
+        let bounds = self.upper.iter_mut().zip(self.doubt.iter_mut());
+        for ((gain, &pull), (upper, doubt)) in
+            self.gains.blocks.iter().zip(pulls.0.iter()).zip(bounds)
+        {
             let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
             let (relative, slack) = (isa.load(gain.upper) - ln_scale, isa.load(gain.slack));
             let (weight, slack) = match ROUGH {

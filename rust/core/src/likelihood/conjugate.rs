@@ -74,9 +74,7 @@ impl Conjugate {
     /// The location, scale and degrees of freedom of each cluster's Student predictive law.
     #[inline(always)]
     pub fn predictive<S: Isa>(&self, isa: S, block: &[Quad], x: &[f64]) -> [F4<S>; 3] {
-        let size = x.len();
-        let leverage =
-            unrolled!(size => matrix::quadratic_form(isa, &block[MEAN + size..], &x[..size]));
+        let leverage = matrix::quadratic_form(isa, &block[MEAN + x.len()..], x);
         let shape = isa.load(block[ROWS]).mul_add(0.5, self.base.shape.unwrap_or(1.0));
         let variance = (leverage.max(0.0) + 1.0) * block[SCALE] / shape;
         [matrix::linear_form(isa, &block[MEAN..], x), variance.sqrt(), shape + shape]

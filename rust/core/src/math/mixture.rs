@@ -7,7 +7,7 @@ use statrs::function::beta::beta_reg;
 use super::lanes::{F4, Isa, LANES, Quad};
 use super::special::{ln_gamma_half_step, normal_quantile};
 use super::{normal, skew_normal};
-use crate::vectorised;
+use crate::{Control, Result, vectorised};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
@@ -29,6 +29,7 @@ pub struct Component {
 
 /// Four components. Lanes not yet filled have no weight.
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 struct Block {
     weight: Quad,
     location: Quad,
@@ -75,8 +76,20 @@ impl Mixture {
         self.count += 1;
     }
 
-    pub fn density(&self, y: f64) -> f64 {
-        vectorised!(|isa| self.evaluate::<false, 1>(isa, [y], 1))[0].1
+    /// Writes the density at each point of `grid`.
+    pub fn densities(&self, grid: &[f64], out: &mut [f64], control: &Control) -> Result<()> {
+        // Points taken together share the work on each component.
+        let (fours, rest) = grid.as_chunks::<4>();
+        let (out_fours, out_rest) = out.as_chunks_mut::<4>();
+        for (&points, out) in fours.iter().zip(out_fours) {
+            control.check()?;
+            *out =
+                vectorised!(|isa| self.evaluate::<false, 4>(isa, points, 1)).map(|value| value.1);
+        }
+        for (&y, out) in rest.iter().zip(out_rest) {
+            *out = vectorised!(|isa| self.evaluate::<false, 1>(isa, [y], 1))[0].1;
+        }
+        Ok(())
     }
 
     /// P(Y > y).
@@ -88,7 +101,7 @@ impl Mixture {
         self.quantiles([probability])[0]
     }
 
-    /// Each is right to about 1e-5 of the probability in its tail.
+    /// Each is right to about 1e-5 of the probability in its tail, or 2e-4 for over 4,096 components.
     pub fn quantiles<const N: usize>(&self, probabilities: [f64; N]) -> [f64; N] {
         let heaviest = (0..self.count)
             .step_by(1 + self.count / 64)
@@ -111,7 +124,9 @@ impl Mixture {
         scale: f64,
         stride: usize,
     ) -> [f64; N] {
-        let mut roots = start.map(|at| Root::new(at, scale));
+        // So many components come from draws, whose own error is far larger.
+        let precision = if self.blocks.len() > 1024 { 2e-2 } else { 3e-3 };
+        let mut roots = start.map(|at| Root::new(at, scale, precision));
         for _ in 0..200 {
             let points = roots.map(|root| root.at);
             let values = vectorised!(|isa| self.evaluate::<true, N>(isa, points, stride));
@@ -164,7 +179,7 @@ impl Kernel {
     fn evaluate<const SURVIVAL: bool, S: Isa>(self, z: F4<S>, shape: F4<S>) -> (F4<S>, F4<S>) {
         match self {
             Kernel::Student => {
-                let ln_spread = (1.0 + z * z / shape).ln();
+                let ln_spread = ((z * z).mul_add(1.0 / shape, 1.0)).ln();
                 let height = ((shape + 1.0) * -0.5 * ln_spread).exp();
                 (if SURVIVAL { student_survival(z, shape, ln_spread) } else { z }, height)
             }
@@ -225,17 +240,20 @@ struct Root {
     at: f64,
     bracket: (f64, f64),
     reach: f64,
+    /// A last step must be this small beside the tail's probability, and beside the first reach.
+    precision: f64,
     tolerance: f64,
     is_found: bool,
 }
 
 impl Root {
-    fn new(at: f64, reach: f64) -> Self {
+    fn new(at: f64, reach: f64, precision: f64) -> Self {
         Self {
             at,
             bracket: (f64::NEG_INFINITY, f64::INFINITY),
             reach,
-            tolerance: 3e-3 * reach,
+            precision,
+            tolerance: precision * reach,
             is_found: false,
         }
     }
@@ -254,8 +272,8 @@ impl Root {
         if is_near && (low..=high).contains(&newton) {
             // The error after a Newton step is about the square of the error before it.
             let error = excess.abs() / target.min(1.0 - target);
-            self.is_found =
-                error < 1e-7 || (error < 3e-3 && (newton - self.at).abs() < self.tolerance);
+            self.is_found = error < 1e-7
+                || (error < self.precision && (newton - self.at).abs() < self.tolerance);
             self.at = newton;
         } else if is_bracketed {
             self.at = 0.5 * (low + high);
@@ -280,9 +298,11 @@ mod tests {
             let mut mixture = Mixture::new(Kernel::Student);
             mixture.push(Component { weight: 3.0, location: 1.0, scale: 2.0, shape: df });
             let exact = StudentsT::new(1.0, 2.0, df).unwrap();
-            for y in [-40.0, -3.0, 0.9, 1.0, 2.5, 9.0] {
+            let (grid, mut densities) = ([-40.0, -3.0, 0.9, 1.0, 2.5, 9.0], [0.0; 6]);
+            mixture.densities(&grid, &mut densities, &Control::default()).unwrap();
+            for (y, density) in grid.into_iter().zip(densities) {
                 assert!((mixture.survival(y) - exact.sf(y)).abs() < 2e-6);
-                assert!((mixture.density(y) / exact.pdf(y) - 1.0).abs() < 1e-9);
+                assert!((density / exact.pdf(y) - 1.0).abs() < 1e-9);
             }
         }
     }

@@ -4,6 +4,7 @@ pub mod lanes;
 pub mod matrix;
 pub mod mixture;
 pub mod normal;
+pub mod quads;
 pub mod skew_normal;
 pub mod slice;
 pub mod special;

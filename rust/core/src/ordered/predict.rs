@@ -189,9 +189,8 @@ pub fn density(
     let predictor =
         Predictor::new(model, runs.overview(), MOST_DENSITY_LAWS, DENSITY_LAWS_PER_VALUE);
     let row = |_: &Mixture, response: &Mixture| {
-        grid.iter()
-            .map(|&y| control.check().map(|()| response.density(y)))
-            .collect::<Result<Vec<_>>>()
+        let mut out = vec![0.0; grid.len()];
+        response.densities(grid, &mut out, control).map(|()| out)
     };
     Ok(predictor.map(&spots, control, row)?.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }

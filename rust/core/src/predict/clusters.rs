@@ -41,7 +41,7 @@ impl Predictor<'_> {
             Ok(overlaps)
         };
         let clusters = estimate.occupied().last().map_or(0, |(slot, _)| slot + 1);
-        Ok((clusters, self.draws.0.par_iter().map(of_draw).collect::<Result<_>>()?))
+        Ok((clusters, self.draws.each.par_iter().map(of_draw).collect::<Result<_>>()?))
     }
 
     /// For each draw and estimated cluster, the parameters of the draw's cluster that holds most of it.
@@ -57,7 +57,8 @@ impl Predictor<'_> {
                     .chunk_by(|a, b| a.estimated == b.estimated)
                     .filter_map(|run| run.iter().max_by_key(|overlap| overlap.count));
                 for best in matches {
-                    let parameters = score.parameters(self.draws.0[draw].sampled.cell(best.slot));
+                    let parameters =
+                        score.parameters(self.draws.each[draw].sampled.cell(best.slot));
                     out[best.estimated * score.size()..]
                         .iter_mut()
                         .zip(parameters)
@@ -79,7 +80,7 @@ impl Predictor<'_> {
             |law, row, out| {
                 self.of_new_subject(law, new, row);
                 for (((places, _), draw), overlaps) in
-                    law.draws.iter().zip(&self.draws.0).zip(&overlaps)
+                    law.draws.iter().zip(&self.draws.each).zip(&overlaps)
                 {
                     let weight =
                         |slot: usize| law.places[places.start + slot / LANES].weight[slot % LANES];

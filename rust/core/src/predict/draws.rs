@@ -4,6 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
+use super::joined::Joined;
 use crate::cohesion::Cohesion;
 use crate::error::require;
 use crate::likelihood::Conjugate;
@@ -97,7 +98,10 @@ pub struct Draw {
     members: Vec<Option<Box<[u32]>>>,
 }
 
-pub struct Draws(pub Vec<Draw>);
+pub struct Draws {
+    pub each: Vec<Draw>,
+    pub joined: Joined,
+}
 
 impl Draws {
     /// Rebuilds the `chosen` draws.
@@ -126,7 +130,8 @@ impl Draws {
                 &stored.parameters[starts[index]..starts[index + 1]],
             ))
         };
-        chosen.par_iter().map(rebuild).collect::<Result<_>>().map(Self)
+        let each: Vec<Draw> = chosen.par_iter().map(rebuild).collect::<Result<_>>()?;
+        Ok(Self { joined: Joined::new(model, &each), each })
     }
 }
 

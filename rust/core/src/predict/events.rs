@@ -20,11 +20,11 @@ impl Predictor<'_> {
         let (ids, _) =
             waiting.known.ok_or_else(|| Error::Invalid("events need known subjects".into()))?;
         self.for_each(
-            self.draws.0.len(),
+            self.draws.each.len(),
             1,
             || (),
             |(), draw, out| {
-                out[0] = self.simulate(&self.draws.0[draw], waiting, ids, window, log_unit);
+                out[0] = self.simulate(&self.draws.each[draw], waiting, ids, window, log_unit);
             },
         )
     }

@@ -9,12 +9,15 @@ use super::draws::Draw;
 use crate::likelihood::{Family, Instantiated};
 use crate::math::lanes::{Isa, LANES, Quad};
 use crate::math::mixture::{Component, Kernel, Mixture};
+use crate::math::special::ln_sum_exp;
 use crate::model::Subjects;
-use crate::vectorised;
+use crate::score::Score;
 use crate::weights::Weights;
+use crate::{unrolled, vectorised};
 
 /// Four clusters of one draw.
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 pub struct Places {
     pub weight: Quad,
     pub location: Quad,
@@ -30,7 +33,6 @@ pub struct Law {
     pub draws: Vec<(Range<usize>, f64)>,
     pub mixture: Mixture,
     pub weights: Weights,
-    ln_factors: Vec<f64>,
 }
 
 impl Law {
@@ -56,30 +58,9 @@ impl Law {
         self.mix(0..self.places.len(), negligible / (self.places.len() * LANES) as f64)
     }
 
-    /// Starts a draw whose weights are over e^`ln_factor`. Its places follow.
-    fn open(&mut self, blocks: usize, total: f64, ln_factor: f64) {
-        self.draws.push((self.places.len()..self.places.len() + blocks, total));
-        self.ln_factors.push(ln_factor);
-    }
-
     fn clear(&mut self) {
         self.places.clear();
         self.draws.clear();
-        self.ln_factors.clear();
-    }
-
-    fn normalise(&mut self) {
-        let top = self.ln_factors.iter().copied().fold(f64::MIN, f64::max);
-        self.ln_factors.iter_mut().for_each(|factor| *factor = (*factor - top).exp());
-        let total: f64 =
-            self.draws.iter().zip(&self.ln_factors).map(|((_, sum), factor)| sum * factor).sum();
-        for ((places, sum), factor) in self.draws.iter_mut().zip(&self.ln_factors) {
-            let factor = factor / total;
-            *sum *= factor;
-            self.places[places.clone()]
-                .iter_mut()
-                .for_each(|places| places.weight = places.weight.map(|weight| weight * factor));
-        }
     }
 }
 
@@ -95,40 +76,36 @@ impl Predictor<'_> {
             draws: Vec::new(),
             mixture: Mixture::new(kernel),
             weights: Weights::default(),
-            ln_factors: Vec::new(),
         }
     }
 
     /// The law of a row of a subject that is not in the data.
     pub(super) fn of_new_subject(&self, law: &mut Law, new: &Subjects, row: usize) {
         law.clear();
-        let covariates: Vec<&[f64]> = new.covariates.iter().map(|table| table.row(row)).collect();
-        for (index, draw) in self.draws.0.iter().enumerate() {
-            self.weigh(
-                &mut law.weights,
-                index,
-                (&self.model.similarity, &draw.banks, &draw.pulls),
-                None,
-                |term| covariates[term],
-            );
-            law.open(
-                draw.pulls.blocks(),
-                law.weights.total,
-                law.weights.ln_scale + draw.ln_extension,
-            );
-            let offset = self.offset(draw, new, row);
-            vectorised!(|isa| for (block, &weight) in law.weights.upper.iter().enumerate() {
-                law.places.push(self.places(
-                    isa,
-                    draw,
-                    block,
-                    new.observations.rows.row(row),
-                    offset,
-                    weight,
-                ));
-            });
-        }
-        law.normalise();
+        let (joined, terms) = (&self.draws.joined, &self.model.similarity);
+        let rows_in = |term: usize| new.covariates[term].row(row);
+        law.weights.gather(
+            Score::gains,
+            (terms, &joined.banks),
+            joined.pulls.blocks(),
+            None,
+            rows_in,
+        );
+        let parts = (&terms[..], &joined.banks[..], &joined.pulls);
+        self.weigh(&mut law.weights, |slot| joined.locate(slot), parts, None, rows_in);
+        let (values, share) = (new.observations.rows.row(row), law.weights.total.recip());
+        let size = values.len() - 1;
+        vectorised!(
+            |isa| unrolled!(size => for (draw, blocks) in self.draws.each.iter().zip(&joined.blocks) {
+                let (offset, mut total) = (self.offset(draw, new, row), isa.splat(0.0));
+                for (block, &weight) in law.weights.upper[blocks.clone()].iter().enumerate() {
+                    let weight = isa.load(weight) * share;
+                    total += weight;
+                    law.places.push(self.places(isa, draw, block, &values[..=size], offset, weight.quad()));
+                }
+                law.draws.push((blocks.clone(), total.sum()));
+            })
+        );
     }
 
     /// The law of one more row of a training subject. `ln_weight` reweights each draw.
@@ -141,7 +118,7 @@ impl Predictor<'_> {
         ln_weight: impl Fn(&Places, usize) -> f64,
     ) {
         law.clear();
-        for draw in &self.draws.0 {
+        for draw in &self.draws.each {
             let (slot, offset) = (self.labels.at(draw.index, subject), self.offset(draw, new, row));
             let weight = std::array::from_fn(|lane| f64::from(u8::from(lane == slot % LANES)));
             let places = vectorised!(|isa| self.places(
@@ -152,10 +129,15 @@ impl Predictor<'_> {
                 offset,
                 weight
             ));
-            law.open(1, 1.0, ln_weight(&places, slot % LANES));
+            let at = law.places.len();
+            law.draws.push((at..at + 1, ln_weight(&places, slot % LANES)));
             law.places.push(places);
         }
-        law.normalise();
+        let ln_total = ln_sum_exp(law.draws.iter().map(|(_, ln_weight)| *ln_weight));
+        for ((_, weight), places) in law.draws.iter_mut().zip(&mut law.places) {
+            *weight = (*weight - ln_total).exp();
+            places.weight = places.weight.map(|unit| unit * *weight);
+        }
     }
 
     #[inline(always)]

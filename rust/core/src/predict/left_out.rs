@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Own, Predictor};
 use crate::Result;
 use crate::error::require;
-use crate::score::Term;
+use crate::score::{Score, Term};
 use crate::weights::Weights;
 
 impl Predictor<'_> {
@@ -19,11 +19,11 @@ impl Predictor<'_> {
         let (model, likelihood) = (self.model, &self.model.likelihood);
         let (covariate_terms, width) = (model.similarity.len(), likelihood.row_width());
         self.for_each(
-            self.draws.0.len(),
+            self.draws.each.len(),
             subjects.len(),
             Weights::default,
             |weights, index, out| {
-                let draw = &self.draws.0[index];
+                let draw = &self.draws.each[index];
                 let (mut terms, mut banks) = (model.similarity.clone(), draw.banks.clone());
                 if likelihood.has_latent_values() {
                     terms.push(Term {
@@ -60,11 +60,30 @@ impl Predictor<'_> {
                             .get(term)
                             .map_or(rows.as_slice(), |term| term.table.subject(subject))
                     };
-                    let [with, without] = [covariate_terms + 1, covariate_terms].map(|count| {
-                        self.weigh(weights, index, (&terms[..count], &banks, &pulls), own, rows_in);
+                    weights.gather(
+                        Score::gains,
+                        (&model.similarity, &banks),
+                        pulls.blocks(),
+                        Some(slot),
+                        rows_in,
+                    );
+                    let ln_total = |weights: &mut Weights, terms: &[Term]| {
+                        self.weigh(
+                            weights,
+                            |slot| (index, slot),
+                            (terms, &banks, &pulls),
+                            own,
+                            rows_in,
+                        );
                         weights.ln_scale + weights.total.ln()
-                    });
-                    *value = with - without;
+                    };
+                    let without = ln_total(weights, &model.similarity);
+                    terms[covariate_terms].score.gains(
+                        &banks[covariate_terms],
+                        &rows,
+                        &mut weights.gains,
+                    );
+                    *value = ln_total(weights, &terms) - without;
                 }
             },
         )

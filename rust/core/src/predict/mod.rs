@@ -3,6 +3,7 @@
 mod clusters;
 mod draws;
 mod events;
+mod joined;
 mod law;
 mod left_out;
 mod responses;
@@ -16,7 +17,7 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use crate::model::Model;
-use crate::score::{Bank, Score, Term};
+use crate::score::{Bank, Term};
 use crate::weights::{Pulls, Weights};
 use crate::{Control, Result, vectorised};
 
@@ -61,34 +62,32 @@ impl Predictor<'_> {
     }
 
     fn members(&self, draw: usize, slot: usize) -> Cow<'_, [u32]> {
-        let draw = &self.draws.0[draw];
+        let draw = &self.draws.each[draw];
         draw.members(slot).map_or_else(|| self.labels.members(draw.index, slot).into(), Cow::from)
     }
 
-    /// A subject's weights under some terms of one draw, to within [`TOLERANCE`].
+    /// Turns the gathered gains into weights, to within [`TOLERANCE`]. `locate` gives a slot's
+    /// draw, and its number there.
     #[inline(always)]
     fn weigh<'r>(
         &self,
         weights: &mut Weights,
-        draw: usize,
+        locate: impl Fn(usize) -> (usize, usize),
         (terms, banks, pulls): (&[Term], &[Bank], &Pulls),
         own: Option<Own>,
         rows_in: impl Fn(usize) -> &'r [f64],
     ) {
-        let slot = own.map(|own| own.slot);
-        weights.gather(Score::gains, (terms, banks), pulls.blocks(), slot, &rows_in);
         loop {
             vectorised!(|isa| weights.exponentiate(isa, pulls, own.map_or(0.0, |own| own.pull)));
             if weights.error.is_nan() || weights.error <= TOLERANCE * weights.total {
                 return;
             }
-            weights.settle(
-                (terms, banks),
-                |slot| self.draws.0[draw].members(slot).map_or(usize::MAX, <[u32]>::len),
-                |slot| self.members(draw, slot),
-                own.map(|own| (own.slot, own.id)),
-                |term| rows_in(term),
-            );
+            let members = |slot: usize| {
+                let (draw, slot) = locate(slot);
+                self.members(draw, slot)
+            };
+            let own = own.map(|own| (own.slot, own.id));
+            weights.settle((terms, banks), |_| true, members, own, |term| rows_in(term));
         }
     }
 }

@@ -65,27 +65,27 @@ impl Predictor<'_> {
                 self.of_new_subject(law, new, row);
                 means.clear();
                 let (summary, probabilities) = out.split_at_mut(3);
-                vectorised!(
-                    |isa| for ((range, weight), draw) in law.draws.iter().zip(&self.draws.0) {
-                        let (mut mean, mut above) = (0.0, *weight);
-                        for (index, (probability, value)) in
-                            probabilities.iter_mut().zip(values).enumerate()
-                        {
-                            let mut beyond = isa.splat(0.0);
-                            if let Some(&cut) = draw.globals.cuts.get(index) {
-                                for places in &law.places[range.clone()] {
-                                    beyond = normal::cdf(isa.load(places.location) - cut)
-                                        .mul_add(places.weight, beyond);
-                                }
+                vectorised!(|isa| for ((range, weight), draw) in
+                    law.draws.iter().zip(&self.draws.each)
+                {
+                    let (mut mean, mut above) = (0.0, *weight);
+                    for (index, (probability, value)) in
+                        probabilities.iter_mut().zip(values).enumerate()
+                    {
+                        let mut beyond = isa.splat(0.0);
+                        if let Some(&cut) = draw.globals.cuts.get(index) {
+                            for places in &law.places[range.clone()] {
+                                beyond = normal::cdf(isa.load(places.location) - cut)
+                                    .mul_add(places.weight, beyond);
                             }
-                            let mass = f64::max(above - beyond.sum(), 0.0);
-                            (*probability, mean, above) =
-                                (*probability + mass, mean + mass * value, beyond.sum());
                         }
-                        summary[0] += mean;
-                        means.extend((*weight > 0.0).then(|| (mean / weight, *weight)));
+                        let mass = f64::max(above - beyond.sum(), 0.0);
+                        (*probability, mean, above) =
+                            (*probability + mass, mean + mass * value, beyond.sum());
                     }
-                );
+                    summary[0] += mean;
+                    means.extend((*weight > 0.0).then(|| (mean / weight, *weight)));
+                });
                 summary[1..].copy_from_slice(&weighted_band(means, 0.5 * (1.0 - level)));
             },
         )
@@ -100,9 +100,8 @@ impl Predictor<'_> {
             || self.law(),
             |law, row, out| {
                 self.of_new_subject(law, new, row);
-                let mixture = law.mix_all(0.0);
-                let wanted = out.iter_mut().zip(grid).take_while(|_| self.control.check().is_ok());
-                wanted.for_each(|(density, &y)| *density = mixture.density(y));
+                // `for_each` reports an interruption.
+                _ = law.mix_all(0.0).densities(grid, out, self.control);
             },
         )
     }

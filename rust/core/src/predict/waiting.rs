@@ -118,11 +118,14 @@ impl Predictor<'_> {
                 self.of_gap(law, waiting, row);
                 let (mixture, waited) = (law.mix_all(0.0), waiting.waited[row]);
                 let chance = chance_of(mixture, waited);
+                if is_density {
+                    _ = mixture.densities(grid, out, self.control);
+                }
                 for (value, &y) in
                     out.iter_mut().zip(grid).take_while(|_| self.control.check().is_ok())
                 {
                     *value = match (is_density, y > waited) {
-                        (true, true) => mixture.density(y),
+                        (true, true) => *value,
                         (true, false) => 0.0,
                         (false, true) => mixture.survival(y).min(chance),
                         (false, false) => chance,

@@ -19,6 +19,9 @@ use crate::{Control, Result, vectorised};
 /// Rough bounds are given a rest while they fail to decide more than one draw in this many.
 const ROUGH_PATIENCE: u32 = 3;
 
+/// A cluster of at most this size costs less to evaluate than another round of narrowing.
+const SMALL: usize = 24;
+
 /// Parameters from the prior for the open slot, where the first term holds parameters.
 pub struct Offers {
     pub score: Instantiated,
@@ -154,7 +157,7 @@ impl Gibbs {
         let (terms, banks) = (&state.terms[self.terms.clone()], &state.banks[self.terms.clone()]);
         self.weights.settle(
             (terms, banks),
-            |slot| state.partition.members(slot).len(),
+            |slot| state.partition.members(slot).len() <= SMALL,
             |slot| state.partition.members(slot).into(),
             turn.own.map(|own| (own, turn.subject as u32)),
             |term| terms[term].table.subject(turn.subject),

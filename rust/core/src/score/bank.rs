@@ -3,17 +3,24 @@
 use std::ops::{Index, IndexMut, Range};
 
 use crate::math::lanes::{LANES, LaneSet, Quad};
+use crate::math::quads::Quads;
 
 /// The cluster in slot `s` keeps its fields in lane `s % 4` of block `s / 4`.
 #[derive(Clone, Debug)]
 pub struct Bank {
     fields: usize,
-    quads: Vec<Quad>,
+    quads: Quads,
 }
 
 impl Bank {
     pub fn new(fields: usize, blocks: usize) -> Self {
-        Self { fields, quads: vec![[0.0; LANES]; fields * blocks] }
+        let mut quads = Quads::default();
+        quads.resize(fields * blocks);
+        Self { fields, quads }
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.quads.extend(other.quads.iter().copied());
     }
 
     pub fn slots(&self) -> usize {
@@ -23,7 +30,7 @@ impl Bank {
     /// Makes room for at least `blocks` blocks, and returns the slots that are new.
     pub fn grow(&mut self, blocks: usize) -> Range<usize> {
         let before = self.quads.len() / self.fields;
-        self.quads.resize(self.fields * blocks.max(before), [0.0; LANES]);
+        self.quads.resize(self.fields * blocks.max(before));
         before * LANES..blocks * LANES
     }
 

@@ -13,6 +13,7 @@ const SIGNS: [Quad; LANES + 1] = [
 
 /// The gains of four clusters. Each lies between `upper - slack` and `upper`.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
 pub struct Gain {
     pub upper: Quad,
     pub slack: Quad,
