@@ -55,8 +55,8 @@ def auxiliary_terms(
             terms += _wishart(similarity.prior, covariates, signed, copies)
         else:
             terms += _normal_columns(similarity.prior, covariates, signed, copies)
-        rule = {"dirichlet": {"concentration": similarity.concentration, "copies": copies}}
-        terms += _categories(rule, covariates, signed)
+        settings = {"concentration": similarity.concentration, "copies": copies}
+        terms += _categorical("dirichlet", settings, covariates, signed)
     return terms
 
 
@@ -86,16 +86,14 @@ def spread_terms(
         "powers": [powers[f.name] for f in features],
     }
     terms: list[Term] = [({"spread": spread}, Features(tuple(features)))] if features else []
-    return terms + _categories(rules[1], covariates, powers)
+    return terms + _categorical("categories", {"rule": rules[1]}, covariates, powers)
 
 
-def _categories(rule: object, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
-    used = sorted(
-        (c for c in covariates.categorical if powers[c.name]), key=lambda c: powers[c.name]
-    )
+def _categorical(kind: str, settings: dict[str, Any], covariates: Covariates, powers: dict[str, float]) -> list[Term]:
+    used = [column for column in covariates.categorical if powers[column.name]]
     columns = [{"levels": len(c.levels or ()), "power": powers[c.name]} for c in used]
     features = Features(tuple(Feature(column, "code") for column in used))
-    return [({"categories": {"rule": rule, "columns": columns}}, features)] if used else []
+    return [({kind: {**settings, "columns": columns}}, features)] if used else []
 
 
 def _normal_columns(

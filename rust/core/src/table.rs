@@ -104,6 +104,19 @@ impl<'t> Members<'t> {
         self.ids.iter().flat_map(move |&id| self.table.rows_of(id as usize))
     }
 
+    /// The same as a list, which [`Self::fours`] can take as its members.
+    pub fn row_list(self) -> Cow<'t, [u32]> {
+        if self.table.is_ungrouped() {
+            return self.ids.into();
+        }
+        let mut rows =
+            Vec::with_capacity(self.ids.len() * self.table.rows() / self.table.subjects());
+        for &id in self.ids {
+            rows.extend(self.table.rows_of(id as usize).map(|row| row as u32));
+        }
+        rows.into()
+    }
+
     /// The members' values in one column, less the missing ones.
     pub fn observed(self, column: usize) -> impl Iterator<Item = f64> + Clone {
         self.subjects().map(move |row| row[column]).filter(|value| !value.is_nan())

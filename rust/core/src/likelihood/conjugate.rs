@@ -161,11 +161,11 @@ impl Conjugate {
 
     /// The packed sums of products of the design and the residual from `centre`, and the number of rows.
     pub(super) fn sums(members: Members, centre: &Vector) -> (Vec<f64>, f64) {
-        let size = centre.len();
-        let (sums, rows) = vectorised!(|isa| unrolled!(size => {
-            Self::partial_sums(isa, members, &centre.as_slice()[..size])
+        let (size, rows) = (centre.len(), members.row_list());
+        let sums = vectorised!(|isa| unrolled!(size => {
+            Self::partial_sums(isa, members.table.members(&rows), &centre.as_slice()[..size])
         }));
-        (sums.iter().map(|lanes| lanes.iter().sum()).collect(), rows as f64)
+        (sums.iter().map(|lanes| lanes.iter().sum()).collect(), rows.len() as f64)
     }
 
     /// Fills a cell from such sums.
@@ -193,33 +193,20 @@ impl Conjugate {
     }
 
     #[inline(always)]
-    fn partial_sums(isa: impl Isa, members: Members, centre: &[f64]) -> (Vec<Quad>, usize) {
+    fn partial_sums(isa: impl Isa, rows: Members, centre: &[f64]) -> Vec<Quad> {
         let size = centre.len();
-        let mut sums = vec![[0.0; LANES]; packed_len(size + 1)];
-        let (mut scratch, zeros) = (Scratch::new(isa), vec![0.0; size + 1]);
+        let (mut sums, mut scratch) = (vec![[0.0; LANES]; packed_len(size + 1)], Scratch::new(isa));
         let columns = scratch.take(size + 1);
-        let (mut rows, mut count) = (members.rows(), 0);
-        while count % LANES == 0 {
-            let mut four = [&zeros[..=size]; LANES];
-            let filled = four
-                .iter_mut()
-                .zip(&mut rows)
-                .map(|(lane, row)| *lane = &members.table.row(row)[..=size])
-                .count();
-            if filled == 0 {
-                break;
-            }
-            count += filled;
+        for (four, present) in rows.fours(size + 1) {
             for (index, column) in columns.iter_mut().enumerate() {
-                *column =
-                    isa.load([four[0][index], four[1][index], four[2][index], four[3][index]]);
+                *column = isa.load(four.map(|row| row[index]));
             }
             for (index, &mean) in centre.iter().enumerate() {
                 columns[size] = columns[index].mul_add(-mean, columns[size]);
             }
-            matrix::add_outer(&mut sums, columns, isa.splat(1.0));
+            matrix::add_outer(&mut sums, columns, isa.load(present));
         }
-        (sums, count)
+        sums
     }
 }
 

@@ -8,9 +8,11 @@ use std::ops::Range;
 use serde::Deserialize;
 
 use super::base::{Fitted, draw_variance};
-use crate::math::matrix::{self, Matrix, Vector};
+use crate::math::lanes::{Isa, LANES, Quad};
+use crate::math::matrix::{self, Matrix, Vector, packed_len};
 use crate::random::Stream;
 use crate::table::{Members, Table};
+use crate::vectorised;
 
 /// How many occasions' coefficients are drawn jointly, which bounds the cubic cost.
 const OCCASIONS_AT_ONCE: usize = 48;
@@ -133,27 +135,55 @@ impl Shared<'_> {
         weight: f64,
         precision: &mut Matrix,
     ) -> Matrix {
-        let (size, width) = (block.len(), members.table.width());
+        let (size, width, rows) = (block.len(), members.table.width(), members.row_list());
+        let fixed = if block.start == 0 { self.prior.mean.len() } else { 0 };
         let mut crossed = Matrix::zeros(width, size);
+        if fixed > 0 {
+            let sums = vectorised!(|isa| self.fixed_sums(isa, members.table.members(&rows)));
+            for a in 0..fixed {
+                let sum = |b: usize| sums[packed_len(width + a) + b].iter().sum::<f64>();
+                (0..width).for_each(|b| crossed[(b, a)] = sum(b));
+                (0..=a).for_each(|b| precision[(a, b)] += weight * sum(width + b));
+            }
+        }
         let (squares, products) = (precision.as_mut_slice(), crossed.as_mut_slice());
         let add = |sums: &mut [f64], values: &[f64], factor: f64| {
             sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
         };
-        for row in members.rows() {
-            let (fixed, varying, first) = self.split(row);
-            let fixed = if block.start == 0 { fixed } else { &[] };
-            let (varying, first) =
-                if block.contains(&first) { (varying, first - block.start) } else { (&[][..], 0) };
-            let values = members.table.row(row);
-            for (start, part, later) in [(0, fixed, varying), (first, varying, &[])] {
-                for (index, &value) in part.iter().enumerate() {
-                    let at = start + index;
-                    add(&mut products[at * width..], values, value);
-                    add(&mut squares[at * size + at..], &part[index..], weight * value);
-                    add(&mut squares[at * size + first..], later, weight * value);
-                }
+        for &row in if self.prior.by_occasion > 0 { &rows[..] } else { &[] } {
+            let (fixed_values, varying, first) = self.split(row as usize);
+            if !block.contains(&first) {
+                continue;
+            }
+            let first = first - block.start;
+            for (at, &value) in fixed_values[..fixed].iter().enumerate() {
+                add(&mut squares[at * size + first..], varying, weight * value);
+            }
+            for (at, (index, &value)) in (first..).zip(varying.iter().enumerate()) {
+                add(&mut products[at * width..], members.table.row(row as usize), value);
+                add(&mut squares[at * size + at..], &varying[index..], weight * value);
             }
         }
         crossed
+    }
+
+    /// The packed sums of products of the cluster's own columns and then the fixed predictors,
+    /// with one partial sum in each lane.
+    #[inline(always)]
+    fn fixed_sums(&self, isa: impl Isa, rows: Members) -> Vec<Quad> {
+        let (width, fixed) = (rows.table.width(), self.prior.mean.len());
+        let mut sums = vec![[0.0; LANES]; packed_len(width + fixed)];
+        let mut columns = vec![isa.splat(0.0); width + fixed];
+        let predictors = self.table.members(rows.ids).fours(fixed);
+        for ((own, present), (shared, _)) in rows.fours(width).zip(predictors) {
+            let (own_columns, shared_columns) = columns.split_at_mut(width);
+            for (four, columns) in [(own, own_columns), (shared, shared_columns)] {
+                for (index, column) in columns.iter_mut().enumerate() {
+                    *column = isa.load(four.map(|row| row[index]));
+                }
+            }
+            matrix::add_outer(&mut sums, &columns, isa.load(present));
+        }
+        sums
     }
 }

@@ -8,4 +8,5 @@ pub mod quads;
 pub mod skew_normal;
 pub mod slice;
 pub mod special;
+pub mod thinner;
 pub mod truncated;

@@ -8,6 +8,7 @@ use super::draws::{Draw, Draws};
 use super::model::Model;
 use super::predict::in_chunks;
 use super::runs::Overview;
+use crate::math::thinner::Thinner;
 use crate::{Control, Result};
 
 /// Every possible boundary is a candidate when there are no more than this many,
@@ -122,6 +123,6 @@ fn candidates(boundaries: &[f64]) -> Vec<usize> {
     }
     let expected: f64 = boundaries.iter().sum();
     let spacing = (expected / (8 * MOST_CANDIDATES) as f64).clamp(CANDIDATE_SPACING, 0.5);
-    let mut thinner = super::runs::Thinner::new(spacing);
+    let mut thinner = Thinner::new(spacing);
     possible.into_iter().filter(|&cut| thinner.keep(boundaries[cut]).is_some()).collect()
 }

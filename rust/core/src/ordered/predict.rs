@@ -5,9 +5,10 @@ use rayon::prelude::*;
 use super::law::Law;
 use super::mean::means;
 use super::model::{Model, joining};
-use super::runs::{Overview, Runs, Thinner};
+use super::runs::{Overview, Runs};
 use super::stretches::Stretches;
 use crate::math::mixture::{Kernel, Mixture};
+use crate::math::thinner::Thinner;
 use crate::{Control, Result};
 
 /// Bands use every law of every run when there are no more than this many,

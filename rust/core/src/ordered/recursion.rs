@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::forward::{BATCH, Forward, LN_NEGLIGIBLE, State, TINY};
 use super::grid::{Column, Grid};
 use super::model::Model;
-use super::runs::{Ending, Overview, Runs, Thinner};
+use super::runs::{Ending, Overview, Runs};
+use crate::math::thinner::Thinner;
 use crate::{Control, Result, vectorised};
 
 /// The posterior probability that the backward pass may drop, in all.

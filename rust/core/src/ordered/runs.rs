@@ -1,5 +1,6 @@
 //! A posterior seen as weighted runs, which is all that most summaries need of it.
 
+use crate::math::thinner::Thinner;
 use crate::{Control, Result};
 
 /// The runs that share an end, by ascending start.
@@ -98,31 +99,6 @@ impl Runs for Overview {
         visitor: &mut dyn FnMut(&[Ending]),
     ) -> Result<()> {
         self.runs.0.chunks(32).try_for_each(|batch| control.check().map(|()| visitor(batch)))
-    }
-}
-
-/// Keeps weights of `floor` or more, and a systematic sample of the rest, each at the floor
-/// (Fearnhead and Clifford, 2003). Nothing in it is random.
-pub(super) struct Thinner {
-    floor: f64,
-    owed: f64,
-}
-
-impl Thinner {
-    pub fn new(floor: f64) -> Self {
-        Self { floor, owed: 0.5 * floor }
-    }
-
-    #[inline]
-    pub fn keep(&mut self, weight: f64) -> Option<f64> {
-        if weight >= self.floor {
-            return (weight > 0.0).then_some(weight);
-        }
-        self.owed += weight;
-        (self.owed >= self.floor).then(|| {
-            self.owed -= self.floor;
-            self.floor
-        })
     }
 }
 

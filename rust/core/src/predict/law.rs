@@ -10,10 +10,14 @@ use crate::likelihood::{Family, Instantiated};
 use crate::math::lanes::{Isa, LANES, Quad};
 use crate::math::mixture::{Component, Kernel, Mixture};
 use crate::math::special::ln_sum_exp;
+use crate::math::thinner::Thinner;
 use crate::model::Subjects;
 use crate::score::Score;
 use crate::weights::Weights;
 use crate::{unrolled, vectorised};
+
+/// The weight of the components that a quantile may leave out, as a share of its tail.
+const NEGLIGIBLE: f64 = 2e-3;
 
 /// Four clusters of one draw.
 #[derive(Clone, Copy)]
@@ -38,24 +42,30 @@ pub struct Law {
 impl Law {
     /// Fills the mixture with those components of some places whose weight is above `least`.
     pub fn mix(&mut self, places: Range<usize>, least: f64) -> &Mixture {
+        self.mix_thinned(places, least, 0.0)
+    }
+
+    pub fn mix_all(&mut self) -> &Mixture {
+        self.mix(0..self.places.len(), 0.0)
+    }
+
+    /// The law to the accuracy that a quantile with this tail needs, given the draws' own error.
+    pub fn mix_for(&mut self, tail: f64) -> &Mixture {
+        let least = NEGLIGIBLE * tail / (self.places.len() * LANES) as f64;
+        self.mix_thinned(0..self.places.len(), least, tail / self.draws.len().max(1000) as f64)
+    }
+
+    fn mix_thinned(&mut self, places: Range<usize>, least: f64, floor: f64) -> &Mixture {
         self.mixture.clear();
+        let mut thinner = Thinner::new(floor);
         vectorised!(|isa| for places in &self.places[places] {
             for lane in isa.load(places.weight).above(least).lanes() {
-                let Places { weight, location, scale, shape, .. } = places;
-                self.mixture.push(Component {
-                    weight: weight[lane],
-                    location: location[lane],
-                    scale: scale[lane],
-                    shape: shape[lane],
-                });
+                let Some(weight) = thinner.keep(places.weight[lane]) else { continue };
+                let (location, scale) = (places.location[lane], places.scale[lane]);
+                self.mixture.push(Component { weight, location, scale, shape: places.shape[lane] });
             }
         });
         &self.mixture
-    }
-
-    /// The whole law. What it leaves out weighs `negligible` at most.
-    pub fn mix_all(&mut self, negligible: f64) -> &Mixture {
-        self.mix(0..self.places.len(), negligible / (self.places.len() * LANES) as f64)
     }
 
     fn clear(&mut self) {

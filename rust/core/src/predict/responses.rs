@@ -10,9 +10,6 @@ use crate::math::normal;
 use crate::model::Subjects;
 use crate::{Result, vectorised};
 
-/// The weight of the components that a quantile may leave out, as a share of its tail.
-const NEGLIGIBLE: f64 = 2e-3;
-
 impl Predictor<'_> {
     /// For each row: the mean, the band of the regression function, and that of a new response.
     pub fn responses(&self, new: &Subjects, level: f64) -> Result<Vec<f64>> {
@@ -26,8 +23,7 @@ impl Predictor<'_> {
                 self.of_new_subject(law, new, row);
                 out[0] = vectorised!(|isa| self.means(isa, law, means));
                 out[1..3].copy_from_slice(&weighted_band(means, tail));
-                out[3..]
-                    .copy_from_slice(&law.mix_all(NEGLIGIBLE * tail).quantiles([tail, 1.0 - tail]));
+                out[3..].copy_from_slice(&law.mix_for(tail).quantiles([tail, 1.0 - tail]));
             },
         )
     }
@@ -101,7 +97,7 @@ impl Predictor<'_> {
             |law, row, out| {
                 self.of_new_subject(law, new, row);
                 // `for_each` reports an interruption.
-                _ = law.mix_all(0.0).densities(grid, out, self.control);
+                _ = law.mix_all().densities(grid, out, self.control);
             },
         )
     }

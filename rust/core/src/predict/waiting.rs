@@ -81,7 +81,7 @@ impl Predictor<'_> {
                 self.of_gap(law, waiting, row);
                 let waited = waiting.waited[row];
                 let mixture =
-                    law.mix_all(if waited == f64::NEG_INFINITY { 1e-3 * tail } else { 0.0 });
+                    if waited == f64::NEG_INFINITY { law.mix_for(tail) } else { law.mix_all() };
                 let chance = chance_of(mixture, waited);
                 if chance.is_nan() {
                     return out.fill(f64::NAN);
@@ -116,7 +116,7 @@ impl Predictor<'_> {
             || self.law(),
             |law, row, out| {
                 self.of_gap(law, waiting, row);
-                let (mixture, waited) = (law.mix_all(0.0), waiting.waited[row]);
+                let (mixture, waited) = (law.mix_all(), waiting.waited[row]);
                 let chance = chance_of(mixture, waited);
                 if is_density {
                     _ = mixture.densities(grid, out, self.control);

@@ -45,7 +45,7 @@ fn table(kinds: &[Kind], missing: f64, stream: &mut Stream) -> Table<'static> {
 
 fn similarities(is_complete: bool) -> Vec<(Value, Vec<Kind>)> {
     let mut cases = Vec::new();
-    let levels = |rule| json!({"categories": {"rule": rule, "columns": [{"levels": 3, "power": 0.5}, {"levels": 3, "power": 2.0}]}});
+    let columns_of_levels = json!([{"levels": 3, "power": 0.5}, {"levels": 3, "power": 2.0}]);
     for copies in [1, 2] {
         let column = |power| json!({"mean": 0.3, "kappa": 0.4, "scale": 0.7, "power": power, "complete": is_complete});
         let columns: Vec<_> = (0..11).map(|at| column(if at < 10 { 1.0 } else { -0.5 })).collect();
@@ -56,12 +56,15 @@ fn similarities(is_complete: bool) -> Vec<(Value, Vec<Kind>)> {
         let wishart = json!({"mean": [0.1, -0.2], "kappa": 0.3, "df": 3.5, "scale": [1.0, 0.3, 0.3, 2.0], "power": 0.7, "copies": copies});
         cases.push((json!({"wishart": wishart}), vec![Number; 2]));
         cases.push((
-            levels(json!({"dirichlet": {"concentration": 0.6, "copies": copies}})),
+            json!({"dirichlet": {"concentration": 0.6, "copies": copies, "columns": columns_of_levels}}),
             vec![Level; 2],
         ));
     }
     for rule in ["entropy", "mismatches", "mean_mismatch"] {
-        cases.push((levels(json!(rule)), vec![Level; 2]));
+        cases.push((
+            json!({"categories": {"rule": rule, "columns": columns_of_levels}}),
+            vec![Level; 2],
+        ));
     }
     for rule in ["variance", "differences", "mean_difference"] {
         cases

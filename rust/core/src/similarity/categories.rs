@@ -1,19 +1,17 @@
-//! Similarities of categorical columns, all functions of the counts of their levels.
+//! Similarities that penalise the spread of categorical columns over their levels.
 
 use serde::Deserialize;
 
 use crate::error::require;
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
-use crate::math::special::ln_gamma;
-use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score};
+
+use crate::score::{Bank, Cell, CellMut, Gains, Score};
 use crate::table::{Members, Table};
 use crate::{Result, vectorised};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Rule {
-    /// The Dirichlet–multinomial marginal likelihood, with each row counted `copies` times.
-    Dirichlet { concentration: f64, copies: u8 },
     /// Minus the entropy.
     Entropy,
     /// Minus the number of pairs that differ.
@@ -23,15 +21,9 @@ enum Rule {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
-struct Column {
-    levels: usize,
-    power: f64,
-    /// Its first field.
-    #[serde(skip)]
-    first: usize,
-    /// Whether the next column's probability takes a logarithm of its own.
-    #[serde(skip)]
-    ends_product: bool,
+pub struct Column {
+    pub levels: usize,
+    pub power: f64,
 }
 
 /// A value is the index of its level.
@@ -40,9 +32,6 @@ pub struct Categories {
     rule: Rule,
     columns: Vec<Column>,
 }
-
-/// More factors than this could overflow.
-const LONGEST_PRODUCT: usize = 8;
 
 // A column's fields.
 const OBSERVED: usize = 0;
@@ -63,70 +52,30 @@ fn entropy<S: Isa>(observed: F4<S>, order: F4<S>) -> F4<S> {
 impl Categories {
     pub fn checked(&self, table: &Table) -> Result<Self> {
         require(self.columns.len() == table.width(), super::MISMATCH)?;
-        let (mut score, mut first) = (self.clone(), 0);
-        let runs = score.columns.chunk_by_mut(|a, b| a.power == b.power);
-        for product in runs.flat_map(|run| run.chunks_mut(LONGEST_PRODUCT)) {
-            let last = product.len() - 1;
-            for (index, column) in product.iter_mut().enumerate() {
-                (column.first, column.ends_product) = (first, index == last);
-                first += COUNTS + column.levels;
-            }
-        }
-        Ok(score)
+        Ok(self.clone())
     }
 
     /// Each column with its first field.
     #[inline(always)]
     fn layout(&self) -> impl Iterator<Item = (Column, usize)> {
-        self.columns.iter().map(|&column| (column, column.first))
-    }
-
-    /// Probabilities under one power are multiplied, to share a logarithm.
-    #[inline(always)]
-    fn add_dirichlet_gain(
-        &self,
-        isa: impl Isa,
-        (concentration, copies): (f64, u8),
-        block: &[Quad],
-        subject: &[f64],
-        gain: &mut Gain,
-    ) {
-        let (own, weight) = (isa.load(gain.signs).min(0.0), f64::from(copies));
-        let (mut above, mut below) = (isa.splat(1.0), isa.splat(1.0));
-        for (column, &level) in self.columns.iter().zip(subject) {
-            if !level.is_nan() {
-                let count = block[column.first + COUNTS + level as u32 as usize];
-                let alike = (own + count).mul_add(weight, concentration);
-                let mass = concentration * f64::from(column.levels as u32);
-                let all = (own + block[column.first + OBSERVED]).mul_add(weight, mass);
-                (above, below) = (above * alike, below * all);
-                if copies == 2 {
-                    (above, below) = (above * (alike + 1.0), below * (all + 1.0));
-                }
-            }
-            if column.ends_product {
-                gain.add((above / below).ln() * column.power);
-                (above, below) = (isa.splat(1.0), isa.splat(1.0));
-            }
-        }
+        self.columns.iter().scan(0, |next, &column| {
+            Some((column, std::mem::replace(next, *next + COUNTS + column.levels)))
+        })
     }
 
     #[inline(always)]
     fn add_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         for (block, gain) in gains.over(bank) {
-            if let Rule::Dirichlet { concentration, copies } = self.rule {
-                self.add_dirichlet_gain(isa, (concentration, copies), block, subject, gain);
-                continue;
-            }
             let signs = isa.load(gain.signs);
             for ((column, first), &level) in self.layout().zip(subject) {
                 if level.is_nan() {
                     continue;
                 }
-                let observed = isa.load(block[first + OBSERVED]);
-                let count = isa.load(block[first + COUNTS + level as u32 as usize]);
+                let (observed, count) = (
+                    isa.load(block[first + OBSERVED]),
+                    isa.load(block[first + COUNTS + level as u32 as usize]),
+                );
                 match self.rule {
-                    Rule::Dirichlet { .. } => {}
                     Rule::Entropy => {
                         let order = isa.load(block[first + ORDER]);
                         let changed = entropy(
@@ -165,7 +114,7 @@ impl Categories {
             let change = match self.rule {
                 Rule::Entropy => x_ln_x(count + signs) - x_ln_x(count),
                 Rule::MeanMismatch => (observed - count) * signs,
-                Rule::Dirichlet { .. } | Rule::Mismatches => continue,
+                Rule::Mismatches => continue,
             };
             block[first + ORDER] = (change + block[first + ORDER]).quad();
         }
@@ -212,13 +161,6 @@ impl Score for Categories {
                 .filter(|&count| count > 0.0);
             column.power
                 * match self.rule {
-                    Rule::Dirichlet { concentration, copies } => {
-                        let rising = |start: f64, count: f64| {
-                            ln_gamma(start + f64::from(copies) * count) - ln_gamma(start)
-                        };
-                        counts.map(|count| rising(concentration, count)).sum::<f64>()
-                            - rising(concentration * column.levels as f64, observed)
-                    }
                     Rule::Entropy => {
                         counts.map(|count| count / observed * (count / observed).ln()).sum()
                     }

@@ -2,6 +2,7 @@
 
 mod categories;
 mod compactness;
+mod dirichlet;
 mod normal_columns;
 mod spread;
 mod wishart;
@@ -20,6 +21,7 @@ use crate::table::Table;
 pub enum Similarity {
     NormalColumns(normal_columns::Settings),
     Wishart(wishart::Settings),
+    Dirichlet(dirichlet::Settings),
     Categories(categories::Categories),
     Spread(spread::Spread),
     Compactness(compactness::Compactness),
@@ -31,6 +33,7 @@ impl Similarity {
         let score: Arc<dyn Score> = match self {
             Self::NormalColumns(settings) => Arc::new(settings.score(&table)?),
             Self::Wishart(settings) => Arc::new(settings.score(&table)?),
+            Self::Dirichlet(settings) => Arc::new(settings.score(&table)?),
             Self::Categories(score) => Arc::new(score.checked(&table)?),
             Self::Spread(score) => Arc::new(score.checked(&table)?),
             Self::Compactness(score) => Arc::new(score.checked(&table)?),
