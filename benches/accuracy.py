@@ -3,13 +3,12 @@
 import warnings
 
 import numpy as np
+import partita
 import polars as pl
 from real_data import DEVELOPMENT, HELD_OUT
 from scipy import stats
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
-
-import partita
 
 FOLDS = 5
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import multiprocessing
+import os
 import re
 import time
 import warnings
@@ -123,6 +124,7 @@ def timed(call: Callable[[], Any]) -> tuple[Any, Timing]:
 
 def isolated(function: Callable, *arguments: object, **options: object):
     """Runs `function` in a new process, so that earlier work leaves no trace in its memory."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, which counts as CPU time.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["partita", "arviz_stats.base"])
     with ProcessPoolExecutor(1, context, initializer=_warm_up) as pool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import partita
+import polars as pl
 import pytest
 from curves.cases import (
     Listed,
@@ -165,4 +166,7 @@ def test_the_grid_stays_close_to_the_exact_posterior(monkeypatch):
     assert law_of_k(grid, 40) == pytest.approx(law_of_k(exact, 40), abs=0.05)
     near, far = (fit.boundaries()["probability"].cum_sum().to_numpy() for fit in (exact, grid))
     assert near == pytest.approx(far, abs=0.15)
-    assert grid.predict(data).to_numpy() == pytest.approx(exact.predict(data).to_numpy(), abs=0.03)
+    differences = (grid.predict(data) - exact.predict(data)).select(pl.all().abs())
+    assert differences["mean", "lower", "upper"].to_numpy().max() < 0.03
+    # Beside a jump the curve's law has two modes, and a band's limit can leap between them.
+    assert np.quantile(differences["mean_lower", "mean_upper"].to_numpy(), 0.995) < 0.03

@@ -48,3 +48,26 @@ def test_bounded_equals_plain_draw_for_draw(table, similarity):
     bounded = labels(True)
     assert (bounded[0] != bounded[0, 0]).any()
     assert_array_equal(bounded, labels(False))
+
+
+OTHERS = {
+    "DPM": (pt.DPM(response="y", predictors=X), DATA),
+    "default": (pt.PPMx(response="y", covariates=X), DATA),
+    "double dipper": (pt.PPMx(response="y", covariates=X, similarity=pt.DoubleDipper()), DATA),
+    "missing": (pt.PPMx(response="y", covariates=["z", "x3"]), TABLES["missing"][0]),
+    "gap times": (
+        pt.GapTimes(subject="id", gap="gap", censored="censored", covariates=["age"]),
+        pt.datasets.blood_donors(300, seed=1),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", OTHERS)
+def test_rough_bounds_on_other_scores_change_no_draw(case):
+    model, data = OTHERS[case]
+    bounded, plain = (
+        model.fit(data, draws=100, burn_in=0, chains=1, seed=2, moves=Moves(bounded=bounded)).labels
+        for bounded in (True, False)
+    )
+    assert (bounded[0] != bounded[0, 0]).any()
+    assert_array_equal(bounded, plain)

@@ -24,6 +24,30 @@ def test_each_move_alone_samples_the_posterior(case, move):
     assert_same_partitions(sample(case, ALONE[move]).labels[0], solved(case)[-1], most_error=0.025)
 
 
+def can_be_held(model):
+    recipe = model.recipe()
+    return isinstance(recipe.likelihood, pt.Gaussian) and not (recipe.subject or recipe.censored)
+
+
+@pytest.mark.parametrize("case", [name for name, (model, _) in CASES.items() if can_be_held(model)])
+def test_gibbs_with_held_parameters_samples_the_posterior(case):
+    labels = sample(case, Moves(split_merge=False, held_from=2)).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
+    assert (labels != sample(case, ALONE["Gibbs"]).labels[0]).any()
+
+
+def test_holding_parameters_keeps_the_posterior_under_a_learnt_prior():
+    model, data = pt.PPMx(response="y", covariates=["z", "size"]), solved("exp")[1]
+    held, collapsed = (
+        model.fit(data, draws=3 * DRAWS, chains=1, seed=seed, moves=moves).labels[0]
+        for seed, moves in enumerate([Moves(held_from=2), Moves()])
+    )
+    together = [
+        (labels[:, :, None] == labels[:, None]).astype(float) for labels in (held, collapsed)
+    ]
+    assert_mean(together[0] - together[1], np.zeros(36), most_error=0.01)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_a_fit_and_its_predictions_are_exact(case):
     model, _, new, exact = solved(case)

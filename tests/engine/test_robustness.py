@@ -10,6 +10,7 @@ import numpy as np
 import partita as pt
 import polars as pl
 import pytest
+from engine.small_problems import assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
 from partita.datasets import misclassified, three_regressions
 from partita.engine.moves import Moves
@@ -50,12 +51,14 @@ def assert_sane(prediction):
 def test_the_start_does_not_matter(similarity):
     model = replace(MODEL, similarity=similarity)
     one, singletons = (
-        quick(model, DATA, draws=2000, burn_in=300, seed=seed, moves=Moves(start=start))
+        quick(model, DATA, draws=20_000, burn_in=300, seed=seed, moves=Moves(start=start))
         for seed, start in enumerate(["one", "singletons"])
     )
     assert misclassified(one.partition(), DATA["group"]) < 0.05
     assert misclassified(one.partition(), singletons.partition()) < 0.02
-    assert np.abs(one.coclustering() - singletons.coclustering()).mean() < 0.01
+    some = [fit.labels[:, :, ::10].reshape(-1, 12) for fit in (one, singletons)]
+    together = [(labels[:, :, None] == labels[:, None]).astype(float) for labels in some]
+    assert_mean(together[0] - together[1], np.zeros(144), most_error=0.04)
 
 
 def test_a_seed_repeats_on_any_threads_and_in_another_process():

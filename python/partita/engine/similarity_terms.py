@@ -89,7 +89,9 @@ def spread_terms(
     return terms + _categorical("categories", {"rule": rules[1]}, covariates, powers)
 
 
-def _categorical(kind: str, settings: dict[str, Any], covariates: Covariates, powers: dict[str, float]) -> list[Term]:
+def _categorical(
+    kind: str, settings: dict[str, Any], covariates: Covariates, powers: dict[str, float]
+) -> list[Term]:
     used = [column for column in covariates.categorical if powers[column.name]]
     columns = [{"levels": len(c.levels or ()), "power": powers[c.name]} for c in used]
     features = Features(tuple(Feature(column, "code") for column in used))

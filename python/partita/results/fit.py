@@ -281,7 +281,9 @@ def load(path: str | os.PathLike[str]) -> Fit:
 def _unpickle(kind: type[Posterior], *parts: Any) -> Fit:
     model, data, schedule, saved, threads = parts
     # Dask delivers arrays at any address, and Rust borrows only aligned ones.
-    arrays = {name: np.require(array, requirements=("C", "A")) for name, array in saved.arrays.items()}
+    arrays = {
+        name: np.require(array, requirements=("C", "A")) for name, array in saved.arrays.items()
+    }
     posterior = kind.from_saved(model, data, schedule, Saved(saved.values, arrays))
     posterior.threads = threads
     return Fit(posterior)

@@ -179,7 +179,10 @@ impl Weights {
     pub fn choose(&mut self, uniform: f64, first: usize) -> Option<usize> {
         let (upper, doubt) = (self.upper.as_flattened(), self.doubt.as_flattened());
         let mut sums = [upper[first], doubt[first]];
-        let is_passed = |[mass, error]: [f64; 2]| uniform * (self.total - error) < mass - error;
+        // Subtracting a large doubt leaves rounding errors in what is certain.
+        let margin = 1e-12 * self.error;
+        let is_passed =
+            |[mass, error]: [f64; 2]| uniform * (self.total - error) + margin < mass - error;
         if is_passed(sums) {
             return Some(first);
         }
@@ -196,7 +199,7 @@ impl Weights {
         }
         if self.error > 0.0 {
             let ([mass, error], &through) = (self.sums[short], self.sums.get(short + 1)?);
-            let is_reached = mass <= uniform * (self.total - (self.error - error));
+            let is_reached = mass + margin <= uniform * (self.total - (self.error - error));
             return (is_reached && is_passed(through)).then_some(short);
         }
         // Rounding can leave the target past the last slot, or on one with no weight.

@@ -7,7 +7,7 @@ use super::base::{Base, Fitted};
 use crate::math::lanes::{F4, Isa, LANES, LaneSet, Quad};
 use crate::math::matrix::{self, Scratch, Vector, packed_len};
 use crate::math::special::{LN_SQRT_TAU, Tabulated, ln_gamma, ln_gamma_half_step};
-use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score, changed_lanes};
+use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score, UNKNOWN, changed_lanes};
 use crate::table::Members;
 use crate::{unrolled, vectorised};
 
@@ -23,8 +23,6 @@ const MEAN: usize = 6;
 
 /// A rank-one change by a smaller factor than this cancels too many digits.
 const LEAST_RATIO: f64 = 1e-6;
-/// Slack that sends a gain to be computed from scratch.
-pub(super) const UNKNOWN: f64 = 1e9;
 
 pub struct Conjugate {
     base: Base,

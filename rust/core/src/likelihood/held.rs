@@ -8,12 +8,12 @@
 use std::sync::Arc;
 
 use super::Conjugate;
-use super::conjugate::{ROWS, UNKNOWN};
+use super::conjugate::ROWS;
 use crate::math::lanes::{Isa, LaneSet, Quad};
 use crate::math::matrix::{self, Scratch, Vector, packed_len};
 use crate::math::special::LN_SQRT_TAU;
 use crate::random::Stream;
-use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score};
+use crate::score::{Bank, Cell, CellMut, Gain, Gains, Score, UNKNOWN};
 use crate::table::Members;
 use crate::{unrolled, vectorised};
 

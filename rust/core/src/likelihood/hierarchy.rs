@@ -170,3 +170,97 @@ impl Hierarchy {
         base.mean += matrix::draw_normal(precision, &gradient, stream);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand_distr::Cauchy;
+
+    use super::*;
+    use crate::likelihood::Conjugate;
+    use crate::score::{Bank, Score};
+    use crate::table::Table;
+
+    const PRIOR: Hierarchy = Hierarchy {
+        slab: 2.0,
+        intercept_spread: 1.5,
+        slope_spread: 0.7,
+        most_spread: 6.0,
+        mean_scale: 1.3,
+        least_scale: 0.2,
+    };
+
+    /// By rejection, since the limits and the slab tilt the horseshoe.
+    fn draw_prior(shape: Option<f64>, stream: &mut Stream) -> (Base, Vec<f64>) {
+        loop {
+            let mut half_cauchy =
+                |scale| stream.sample(Cauchy::<f64>::new(0.0, scale).unwrap()).abs();
+            let common = [half_cauchy(1.0), half_cauchy(PRIOR.slope_spread)];
+            let own = [common[0]; 2].map(&mut half_cauchy);
+            let spreads = [PRIOR.intercept_spread, common[1], common[1]].map(half_cauchy);
+            let deviations = Vector::from_column_slice(&[PRIOR.slab, own[0], own[1]]);
+            let mean = matrix::standard_normal(3, stream).component_mul(&deviations);
+            if spreads.iter().all(|spread| (LEAST_SPREAD..PRIOR.most_spread).contains(spread))
+                && own.iter().all(|&scale| scale > LEAST_SPREAD)
+                && 0.5 * (mean.rows(1, 2).norm() / PRIOR.slab).powi(2) < stream.sample(Exp1)
+            {
+                let precision =
+                    Matrix::from_diagonal(&Vector::from_fn(3, |at, _| spreads[at].powi(-2)));
+                let scale = PRIOR.least_scale + PRIOR.mean_scale * stream.sample::<f64, _>(Exp1);
+                return (Base { mean, precision, shape, scale }, [common, own].concat());
+            }
+        }
+    }
+
+    /// A cluster of four rows, simulated under `base` and then fitted.
+    fn draw_cluster(base: &Base, stream: &mut Stream) -> Fitted {
+        let (conjugate, mut parameters) = (Conjugate::new(base.clone(), 4), [0.0; 4]);
+        let (mut bank, mut rows) =
+            (Bank::new(conjugate.fields(), 1), Table::new(vec![0.0; 16], 4, None).unwrap());
+        conjugate.rebuild(bank.cell_mut(0), rows.members(&[]));
+        conjugate.fitted(bank.cell(0)).sampler().draw(&mut parameters, stream);
+        for row in 0..4 {
+            let mut values = matrix::standard_normal(4, stream);
+            values[0] = 1.0;
+            values[3] = matrix::dot(values.as_slice(), &parameters);
+            rows.row_mut(row).copy_from_slice(values.as_slice());
+        }
+        conjugate.rebuild(bank.cell_mut(0), rows.members(&[0, 1, 2, 3]));
+        conjugate.fitted(bank.cell(0))
+    }
+
+    /// Geweke's (2004) test: simulating data and then updating must leave the prior as it is.
+    #[test]
+    fn updates_keep_the_joint_law() {
+        const REPEATS: usize = 4000;
+        let mut stream = crate::random::stream(4, 0);
+        let summary = |base: &Base, scales: &[f64]| {
+            let spreads = base.precision.diagonal().map(f64::ln);
+            let others = scales.iter().chain([&base.scale]).map(|scale| scale.ln());
+            let values = base.mean.iter().map(|mean| mean.abs()).chain(spreads.iter().copied());
+            Vector::from_vec(values.chain(others).collect())
+        };
+        for shape in [Some(3.0), None] {
+            let mut change = || {
+                let (mut base, mut scales) = draw_prior(shape, &mut stream);
+                let before = summary(&base, &scales);
+                for _ in 0..6 {
+                    let clusters = (0..3).map(|_| draw_cluster(&base, &mut stream)).collect();
+                    PRIOR.update(&mut base, &mut scales, clusters, &mut stream);
+                }
+                summary(&base, &scales) - before
+            };
+            let changes = Matrix::from_columns(&(0..REPEATS).map(|_| change()).collect::<Vec<_>>());
+            // With no shape, the last of them, the scale, is not part of the model.
+            for (index, row) in
+                changes.row_iter().enumerate().take(10 + usize::from(shape.is_some()))
+            {
+                let error = (row.variance() / REPEATS as f64).sqrt();
+                assert!(
+                    row.mean().abs() < 4.0 * error,
+                    "{shape:?} {index}: {} ± {error}",
+                    row.mean()
+                );
+            }
+        }
+    }
+}

@@ -7,9 +7,10 @@ use std::f64::consts::LN_2;
 
 use super::Family;
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
+use crate::math::skew_normal::REMOTE;
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::{matrix, normal, skew_normal};
-use crate::score::{Bank, Cell, CellMut, Gains, Score};
+use crate::score::{Bank, Cell, CellMut, Gains, Score, UNKNOWN};
 use crate::table::Members;
 use crate::vectorised;
 
@@ -55,9 +56,16 @@ impl Instantiated {
         [matrix::linear_form(isa, &block[PARAMETERS..], x), scale, isa.load(block[SLANT])]
     }
 
-    /// The subject's log likelihood in each of a block's clusters.
+    /// The subject's log likelihood in each of a block's clusters. Given `slack`, it only bounds a
+    /// remote survival probability from above, and records that there.
     #[inline(always)]
-    fn ln_likelihood<S: Isa>(&self, isa: S, block: &[Quad], subject: &[f64]) -> F4<S> {
+    fn ln_likelihood<S: Isa>(
+        &self,
+        isa: S,
+        block: &[Quad],
+        subject: &[f64],
+        mut slack: Option<&mut Quad>,
+    ) -> F4<S> {
         let (inverse_scale, slant) =
             (1.0 / isa.load(block[SCALE]).max(1e-100), isa.load(block[SLANT]));
         // Factors are multiplied for as long as they cannot underflow, to share a logarithm.
@@ -77,7 +85,13 @@ impl Instantiated {
                 }
                 Family::Gaussian if second != 0.0 => -z,
                 Family::SkewNormal if second != 0.0 => {
-                    sum += skew_normal::ln_survival(z, slant);
+                    let Some(slack) = &mut slack else {
+                        sum += skew_normal::ln_survival(z, slant);
+                        continue;
+                    };
+                    let survival = skew_normal::survival(z, slant);
+                    **slack = (survival.below(REMOTE).select(UNKNOWN, 0.0) + **slack).quad();
+                    sum += survival.max(REMOTE).ln();
                     continue;
                 }
                 Family::Gaussian | Family::SkewNormal => {
@@ -110,7 +124,14 @@ impl Score for Instantiated {
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         vectorised!(|isa| for (block, gain) in gains.over(bank) {
-            gain.add(self.ln_likelihood(isa, block, subject));
+            gain.add(self.ln_likelihood(isa, block, subject, None));
+        });
+    }
+
+    fn rough_gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+        vectorised!(|isa| for (block, gain) in gains.over(bank) {
+            let upper = self.ln_likelihood(isa, block, subject, Some(&mut gain.slack));
+            gain.add(upper);
         });
     }
 
@@ -118,7 +139,7 @@ impl Score for Instantiated {
         let block: Vec<Quad> = (0..self.fields()).map(|field| [cell[field]; 4]).collect();
         let mut total = 0.0;
         vectorised!(|isa| for subject in members.subjects() {
-            total += self.ln_likelihood(isa, &block, subject).quad()[0];
+            total += self.ln_likelihood(isa, &block, subject, None).quad()[0];
         });
         total
     }

@@ -10,6 +10,9 @@ use super::normal;
 use super::special::LN_SQRT_TAU;
 use crate::random::Stream;
 
+/// Below this, [`survival`] has too few digits for its logarithm.
+pub const REMOTE: f64 = 1e-6;
+
 /// Gauss–Legendre nodes and weights on (0, 1).
 const LEGENDRE: [(f64, f64); 14] = [
     (0.006858095651593787, 0.017559730165875875),
@@ -69,7 +72,7 @@ pub fn survival<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
 #[inline(always)]
 pub fn ln_survival<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
     let plain = survival(z, slant);
-    let remote = plain.below(1e-6);
+    let remote = plain.below(REMOTE);
     if !remote.any() {
         return plain.ln();
     }

@@ -57,8 +57,7 @@ impl Predictor<'_> {
                     .chunk_by(|a, b| a.estimated == b.estimated)
                     .filter_map(|run| run.iter().max_by_key(|overlap| overlap.count));
                 for best in matches {
-                    let parameters =
-                        score.parameters(self.draws.each[draw].sampled.cell(best.slot));
+                    let parameters = score.parameters(self.draws.joined.sampled(draw, best.slot));
                     out[best.estimated * score.size()..]
                         .iter_mut()
                         .zip(parameters)

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use super::joined::Joined;
+use super::joined::{Cells, Joined};
 use crate::cohesion::Cohesion;
 use crate::error::require;
 use crate::likelihood::Conjugate;
@@ -86,10 +86,6 @@ pub struct Draw {
     /// For a training subject: the pull of a new cluster, and of each cluster on its own members.
     pub opening: f64,
     pub own_pulls: Vec<f64>,
-    /// The similarity terms, then the conjugate likelihood if there are no latent values.
-    pub banks: Vec<Bank>,
-    /// Cluster parameters, as the instantiated likelihood holds them.
-    pub sampled: Bank,
     /// A standard normal, for the coefficients of an occasion that no subject has reached.
     pub shock: f64,
     /// Continues the stream from which the parameters came.
@@ -130,8 +126,16 @@ impl Draws {
                 &stored.parameters[starts[index]..starts[index + 1]],
             ))
         };
-        let each: Vec<Draw> = chosen.par_iter().map(rebuild).collect::<Result<_>>()?;
-        Ok(Self { joined: Joined::new(model, &each), each })
+        let (mut each, mut joined) = (Vec::new(), Joined::default());
+        // In batches, so that the cells are never held twice.
+        for batch in chosen.chunks(256) {
+            for (draw, cells) in batch.par_iter().map(rebuild).collect::<Result<Vec<_>>>()? {
+                joined.push(&draw, &cells);
+                each.push(draw);
+            }
+        }
+        joined.join_pulls(&each);
+        Ok(Self { each, joined })
     }
 }
 
@@ -142,7 +146,7 @@ impl Draw {
         index: usize,
         globals: Globals,
         parameters: &[f64],
-    ) -> Self {
+    ) -> (Self, Cells) {
         let (partition, subjects) = (stored.labels.partition(index), model.subjects());
         let (clusters, blocks) = (partition.clusters(), partition.blocks());
         let mut cohesion = Cohesion::new(&model.process);
@@ -174,7 +178,7 @@ impl Draw {
 
         let is_bounded = model.similarity.iter().any(|term| term.score.is_bounded());
         let listed = |(_, ids): (usize, &[u32])| (ids.len() <= LARGEST_LISTED).then(|| ids.into());
-        Self {
+        let draw = Self {
             index,
             clusters,
             pulls,
@@ -190,14 +194,13 @@ impl Draw {
                     }
                 })
                 .collect(),
-            banks,
-            sampled,
             shock: stream.sample(StandardNormal),
             sizes: partition.occupied().map(|(_, ids)| ids.len() as u32).collect(),
             members: partition.occupied().filter(|_| is_bounded).map(listed).collect(),
             stream,
             globals,
-        }
+        };
+        (draw, Cells { banks, sampled })
     }
 
     pub fn size(&self, slot: usize) -> f64 {

@@ -3,7 +3,6 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::draws::Draw;
 use super::{Predictor, Waiting};
 use crate::likelihood::latent::draw_noise;
 use crate::math::{matrix, skew_normal};
@@ -24,23 +23,24 @@ impl Predictor<'_> {
             1,
             || (),
             |(), draw, out| {
-                out[0] = self.simulate(&self.draws.each[draw], waiting, ids, window, log_unit);
+                out[0] = self.simulate(draw, waiting, ids, window, log_unit);
             },
         )
     }
 
     fn simulate(
         &self,
-        draw: &Draw,
+        index: usize,
         waiting: &Waiting,
         ids: &[u32],
         window: f64,
         (centre, unit): (f64, f64),
     ) -> f64 {
+        let draw = &self.draws.each[index];
         let (likelihood, observations) = (&self.model.likelihood, &waiting.rows.observations);
         let (score, shared) = (likelihood.instantiated(), likelihood.shared_of(observations));
         let clusters: Vec<Vec<f64>> = (0..draw.clusters)
-            .map(|slot| score.parameters(draw.sampled.cell(slot)).collect())
+            .map(|slot| score.parameters(self.draws.joined.sampled(index, slot)).collect())
             .collect();
         let occasion_spread = draw.globals.occasion_variance.first().unwrap_or(&0.0).sqrt();
         let (mut stream, mut coefficients) = (draw.stream.clone(), draw.globals.shared.clone());

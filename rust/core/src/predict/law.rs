@@ -96,22 +96,22 @@ impl Predictor<'_> {
         let rows_in = |term: usize| new.covariates[term].row(row);
         law.weights.gather(
             Score::gains,
-            (terms, &joined.banks),
+            (terms, &joined.cells.banks),
             joined.pulls.blocks(),
             None,
             rows_in,
         );
-        let parts = (&terms[..], &joined.banks[..], &joined.pulls);
+        let parts = (&terms[..], &joined.cells.banks[..], &joined.pulls);
         self.weigh(&mut law.weights, |slot| joined.locate(slot), parts, None, rows_in);
         let (values, share) = (new.observations.rows.row(row), law.weights.total.recip());
         let size = values.len() - 1;
         vectorised!(
             |isa| unrolled!(size => for (draw, blocks) in self.draws.each.iter().zip(&joined.blocks) {
                 let (offset, mut total) = (self.offset(draw, new, row), isa.splat(0.0));
-                for (block, &weight) in law.weights.upper[blocks.clone()].iter().enumerate() {
+                for (block, &weight) in blocks.clone().zip(&law.weights.upper[blocks.clone()]) {
                     let weight = isa.load(weight) * share;
                     total += weight;
-                    law.places.push(self.places(isa, draw, block, &values[..=size], offset, weight.quad()));
+                    law.places.push(self.places(isa, block, &values[..=size], offset, weight.quad()));
                 }
                 law.draws.push((blocks.clone(), total.sum()));
             })
@@ -128,13 +128,12 @@ impl Predictor<'_> {
         ln_weight: impl Fn(&Places, usize) -> f64,
     ) {
         law.clear();
-        for draw in &self.draws.each {
+        for (draw, blocks) in self.draws.each.iter().zip(&self.draws.joined.blocks) {
             let (slot, offset) = (self.labels.at(draw.index, subject), self.offset(draw, new, row));
             let weight = std::array::from_fn(|lane| f64::from(u8::from(lane == slot % LANES)));
             let places = vectorised!(|isa| self.places(
                 isa,
-                draw,
-                slot / LANES,
+                blocks.start + slot / LANES,
                 new.observations.rows.row(row),
                 offset,
                 weight
@@ -162,15 +161,14 @@ impl Predictor<'_> {
     fn places(
         &self,
         isa: impl Isa,
-        draw: &Draw,
         block: usize,
         row: &[f64],
         offset: f64,
         weight: Quad,
     ) -> Places {
-        let x = &row[..row.len() - 1];
-        let sampled = Instantiated::predictive(isa, draw.sampled.block(block), x);
-        let [location, scale, shape] = match draw.banks.get(self.model.similarity.len()) {
+        let (x, cells) = (&row[..row.len() - 1], &self.draws.joined.cells);
+        let sampled = Instantiated::predictive(isa, cells.sampled.block(block), x);
+        let [location, scale, shape] = match cells.banks.get(self.model.similarity.len()) {
             Some(regressions) => {
                 self.model.likelihood.conjugate.predictive(isa, regressions.block(block), x)
             }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::joined::Cells;
 use super::{Own, Predictor};
 use crate::Result;
 use crate::error::require;
@@ -24,13 +25,14 @@ impl Predictor<'_> {
             Weights::default,
             |weights, index, out| {
                 let draw = &self.draws.each[index];
-                let (mut terms, mut banks) = (model.similarity.clone(), draw.banks.clone());
+                let Cells { mut banks, sampled } = self.draws.joined.cells_of(index);
+                let mut terms = model.similarity.clone();
                 if likelihood.has_latent_values() {
                     terms.push(Term {
                         score: Arc::new(likelihood.instantiated()),
                         table: likelihood.data.rows.clone(),
                     });
-                    banks.push(draw.sampled.clone());
+                    banks.push(sampled);
                 } else {
                     let score = Arc::new(likelihood.conjugate.under(model.base(&draw.globals)));
                     terms.push(Term { score, table: likelihood.net_rows(&draw.globals.shared) });

@@ -6,7 +6,7 @@ use crate::math::lanes::{LANES, LaneSet, Quad};
 use crate::math::quads::Quads;
 
 /// The cluster in slot `s` keeps its fields in lane `s % 4` of block `s / 4`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Bank {
     fields: usize,
     quads: Quads,
@@ -20,7 +20,15 @@ impl Bank {
     }
 
     pub fn append(&mut self, other: &Self) {
+        self.fields = other.fields;
         self.quads.extend(other.quads.iter().copied());
+    }
+
+    pub fn part(&self, blocks: Range<usize>) -> Self {
+        let mut part = Self::new(self.fields, blocks.len());
+        part.quads
+            .copy_from_slice(&self.quads[blocks.start * self.fields..blocks.end * self.fields]);
+        part
     }
 
     pub fn slots(&self) -> usize {

@@ -3,6 +3,9 @@
 use super::Bank;
 use crate::math::lanes::{F4, Isa, LANES, Quad};
 
+/// The slack of a gain that has no useful lower bound.
+pub const UNKNOWN: f64 = 1e9;
+
 const SIGNS: [Quad; LANES + 1] = [
     [-1.0, 1.0, 1.0, 1.0],
     [1.0, -1.0, 1.0, 1.0],

@@ -11,7 +11,7 @@ mod gains;
 use std::sync::Arc;
 
 pub use bank::{Bank, Cell, CellMut, changed_lanes};
-pub use gains::{Gain, Gains};
+pub use gains::{Gain, Gains, UNKNOWN};
 
 use crate::math::lanes::{LaneSet, Quad};
 use crate::table::{Members, Table};
