@@ -83,7 +83,8 @@ def report(title, groups, repeats):
     print("| Geometric mean | " + " | ".join(f"{r:.2f}" for r in gmean(ratios)) + " |")
     print(
         f"\nOver both sizes {gmean(ratios, axis=None):.3f}; largest {np.max(ratios):.2f}. The 90% "
-        f"bands cover {np.mean(coverages):.1%} ({np.min(coverages):.1%} to {np.max(coverages):.1%})."
+        f"bands cover {np.mean(coverages):.1%} "
+        f"({np.min(coverages):.1%} to {np.max(coverages):.1%})."
     )
 
 

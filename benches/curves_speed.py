@@ -69,7 +69,7 @@ def against_reference(likelihood, data):
         lambda: reversible_jump(model, data, draws=200, burn_in=0, proposals=proposals), 3
     )
     print(
-        f"Reversible jump, {type(likelihood).__name__}, n = 200, {proposals} proposals an iteration: "
+        f"Reversible jump, {type(likelihood).__name__}, n = 200, {proposals} proposals each:  "
         f"{seconds / 0.03:.1f} µs against the reference's {plain / 2e-4:,.0f} µs, "
         f"{plain / 200 / (seconds / 30_000):.0f} times as fast"
     )

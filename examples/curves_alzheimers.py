@@ -25,7 +25,8 @@ def main(folder):
     line = partita.RestrictedDPM(**COLUMNS, degree=1, alpha=1e-12).fit(data, seed=1)
     print(fit.summary())
     print(
-        f"\nLog loss on new subjects: {log_loss(fit, fresh):.3f}; one line: {log_loss(line, fresh):.3f}"
+        f"\nLog loss on new subjects: {log_loss(fit, fresh):.3f}; "
+        f"one line: {log_loss(line, fresh):.3f}"
     )
 
     figure = Figure(figsize=(7, 4.5), layout="constrained")

@@ -99,7 +99,8 @@ def cohesion_for(clusters: float, n: int, like: Cohesion | None = None) -> Cohes
     if not (least := expected(-20.0)) < wanted <= most:
         bound = f"at least {least:.3g}" if wanted <= least else f"at most {most:.3g}"
         raise ModelError(
-            f"whatever its {name}, {cohesion} expects {bound} clusters among {n:,} subjects, not {wanted:g}"
+            f"whatever its {name}, {cohesion} expects {bound} clusters "
+            f"among {n:,} subjects, not {wanted:g}"
         )
     while high - low > 1e-7:
         middle = (low + high) / 2
@@ -111,7 +112,8 @@ def _law(cohesion: Cohesion, n: int) -> Floats:
     part("cohesion", cohesion, *Cohesion.__subclasses__(), optional=False)
     if any(isinstance(value, Gamma | Beta) for value in vars(cohesion).values()):
         raise ModelError(
-            "the exact law needs a cohesion of fixed numbers; under a hyperprior, sample it with prior_partitions"
+            "the exact law needs a cohesion of fixed numbers; "
+            "under a hyperprior, sample it with prior_partitions"
         )
     n = integer("n", n, least=1, most=MOST_ROWS)
     return np.array(_core.law_of_clusters(json.dumps(cohesion_settings(cohesion)), n))

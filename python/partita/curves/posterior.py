@@ -200,7 +200,8 @@ class CurvePosterior(Posterior):
         return self.data[self.series.x_column.name][self.series.row_of_value()]
 
     def _labels_of(self, ends: Integers) -> Integers:
-        by_value = np.repeat(np.arange(len(ends)), np.diff(ends.astype(np.int64), prepend=0))
+        lengths: Integers = np.diff(ends.astype(np.int64), prepend=0)
+        by_value = np.repeat(np.arange(len(ends)), lengths)
         return by_value[self.series.value_of_row]
 
     def _runs_of(self, partition: Integers) -> tuple[Integers, Integers]:

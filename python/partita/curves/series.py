@@ -107,14 +107,15 @@ class Series:
         A short feature inside one cell of a grid may leave too little trace to refine it.
         """
         counts, sums = self.totals[:, 0], self.totals[:, 1]
-        width, found, heights = 1, [np.empty((0, 2), np.int64)], [np.empty(0)]
+        found: list[Integers] = [np.empty((0, 2), np.int64)]
+        width, heights = 1, [np.empty(0)]
         while len(counts) >= 64:
             means, variances = sums / counts, 1 / counts
             bend = np.abs(means[1:-1] - (means[:-2] + means[2:]) / 2)
             bend /= np.sqrt(variances[1:-1] + (variances[:-2] + variances[2:]) / 4)
             height = bend / (_spread(bend[:: 1 + len(bend) // 8192]) or _spread(bend) or 1.0)
             blocks = np.flatnonzero(height > _SPIKE)
-            found.append((blocks[:, None] + [1, 2]) * width)
+            found.append(np.column_stack([blocks + 1, blocks + 2]) * width)
             heights.append(height[blocks])
             even, width = len(counts) // 2 * 2, 2 * width
             counts, sums = (each[:even:2] + each[1:even:2] for each in (counts, sums))

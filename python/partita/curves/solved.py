@@ -59,10 +59,11 @@ class Solved(CurvePosterior):
         return table.with_columns(probability=shared)
 
     def _candidates(self) -> Floats:
-        return self.solution.boundaries()[self.cuts[1:-1]]
+        return self.solution.boundaries().take(self.cuts[1:-1])
 
     def _widths(self) -> Floats:
-        return (self.cuts[2:] - self.cuts[:-2]) / 2
+        widths: Floats = (self.cuts[2:] - self.cuts[:-2]) / 2
+        return widths
 
     def notes(self) -> list[str]:
         if self.is_exact:

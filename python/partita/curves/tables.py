@@ -77,4 +77,5 @@ def with_binary_limits(rows: Floats, level: float) -> Floats:
 
 def binary_masses(probability: Floats, grid: Floats) -> Floats:
     """The probability of each point of `grid`, where 1 is the event and 0 the other value."""
-    return np.outer(probability, grid == 1) + np.outer(1 - probability, grid == 0)
+    masses: Floats = np.outer(probability, grid == 1) + np.outer(1 - probability, grid == 0)
+    return masses

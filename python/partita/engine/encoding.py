@@ -95,7 +95,7 @@ def aligned(value: Any) -> Any:
     """`value`, with any array in it copied if it is not aligned in memory."""
     if isinstance(value, list | tuple):
         return type(value)(map(aligned, value))
-    return np.require(value, requirements="CA") if isinstance(value, np.ndarray) else value
+    return np.require(value, requirements=["C", "A"]) if isinstance(value, np.ndarray) else value
 
 
 def read_terms(terms: tuple[Features, ...], frame: pl.DataFrame) -> list[Floats]:

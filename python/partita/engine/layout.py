@@ -81,7 +81,8 @@ def _one_row_each(frame: pl.DataFrame, subject: str) -> pl.DataFrame:
     for name in frame.columns[1:]:
         if (varies := counts[name] > 1).any():
             raise DataError(
-                f"the covariate {name!r} varies within subject {counts[subject].filter(varies)[0]!r}; "
+                f"the covariate {name!r} varies within subject "
+                f"{counts[subject].filter(varies)[0]!r}; "
                 "covariates describe a whole subject, so list it in predictors or shared instead"
             )
     return groups.agg(values.first())

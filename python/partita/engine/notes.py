@@ -8,7 +8,8 @@ from partita.engine.problem import Problem
 def notes(problem: Problem) -> list[str]:
     recipe, layout, settings = problem.recipe, problem.layout, problem.settings
     said = [
-        f"Cohesion {recipe.cohesion}; similarity {type(recipe.similarity).__name__}; likelihood {type(recipe.likelihood).__name__}."
+        f"Cohesion {recipe.cohesion}; similarity {type(recipe.similarity).__name__}; "
+        f"likelihood {type(recipe.likelihood).__name__}."
     ]
     said += [
         f"lam = {term['compactness']['lam']:.4g}."
@@ -18,13 +19,15 @@ def notes(problem: Problem) -> list[str]:
     if getattr(recipe.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
         used = ", ".join(f"{name} {power:g}" for name, power in problem.powers.items() if power)
         said.append(
-            f"Powers chosen by relevance to the response: {used or 'none'}; any other covariate has 0."
+            f"Powers chosen by relevance to the response: {used or 'none'}; "
+            "any other covariate has 0."
         )
     if settings["likelihood"]["hierarchy"] is not None:
         said.append("The prior of the cluster parameters was learnt along with them.")
     if holes := [name for name in recipe.covariates if layout.subjects[name].has_nulls()]:
         said.append(
-            f"Missing values of {', '.join(holes)} are left out of the similarity; none is imputed there."
+            f"Missing values of {', '.join(holes)} are left out of the similarity; "
+            "none is imputed there."
         )
     regressors = dict.fromkeys((*recipe.predictors, *recipe.shared, *recipe.by_occasion))
     if holes := [name for name in regressors if layout.rows[name].has_nulls()]:

@@ -124,7 +124,8 @@ def _learn_regression(
     if len(fill) > MOST_COEFFICIENTS:
         widest = max(columns.values(), key=lambda column: len(column.levels or ()))
         raise ModelError(
-            f"the regression would have {len(fill):,} coefficients, and {MOST_COEFFICIENTS:,} is the most; "
+            f"the regression would have {len(fill):,} coefficients, "
+            f"and {MOST_COEFFICIENTS:,} is the most; "
             f"list fewer predictors (the widest is {widest.name!r})"
         )
     prior = recipe.likelihood.prior

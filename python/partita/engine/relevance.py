@@ -17,7 +17,7 @@ from partita.engine.regression_prior import least_squares
 from partita.engine.similarity_terms import Covariates
 
 RELEVANT_BUDGET = 4.0
-"""The relevant covariates share this much power, so that together they do not drown the response."""
+"""The relevant covariates share this much power, so that they do not drown the response."""
 OTHERS_AT_FULL_POWER = 3.0
 """So few covariates with no sign of relevance do little harm. More fade by the inverse square."""
 

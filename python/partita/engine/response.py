@@ -62,7 +62,7 @@ class Response:
 
     @property
     def worth(self) -> list[float]:
-        """What each level counts for in the mean: its number, if there are several, else its rank."""
+        """Each level's part in the mean: its number, if there are several, else its rank."""
         levels = self.levels or ()
         has_numbers = len(levels) > 2 and not isinstance(levels[0], str)
         return [float(level if has_numbers else rank) for rank, level in enumerate(levels)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from itertools import pairwise
 from typing import Any
@@ -73,7 +74,7 @@ class Recursion:
             raise ModelError("the recursion needs the Gaussian likelihood")
         m, k = runs.m, np.arange(runs.m + 1)
         self.log_w = np.full((m + 1, m + 1), -np.inf)
-        for start, end in zip(*np.triu_indices(m + 1, 1), strict=True):
+        for start, end in itertools.combinations(range(m + 1), 2):
             self.log_w[start, end] = runs.log_weight(start, end, runs.y)
         self.forward = np.full((m + 1, m + 1), -np.inf)
         self.forward[0, 0] = 0.0

@@ -31,7 +31,8 @@ enum Kind {
 }
 use Kind::*;
 
-fn table(kinds: &[Kind], missing: f64, stream: &mut Stream) -> Table<'static> {
+/// Only the first [`SUBJECTS`] are used. More rows switch on what scores keep for large data.
+fn table(kinds: &[Kind], missing: f64, rows: usize, stream: &mut Stream) -> Table<'static> {
     let value = |&kind: &Kind| match kind {
         _ if stream.random_bool(missing) => f64::NAN,
         Number => stream.sample(StandardNormal),
@@ -39,7 +40,7 @@ fn table(kinds: &[Kind], missing: f64, stream: &mut Stream) -> Table<'static> {
         Flag => f64::from(2 * stream.random_range(0..2) - 1),
         Level => f64::from(stream.random_range(0..3)),
     };
-    let values: Vec<f64> = kinds.iter().cycle().take(SUBJECTS * kinds.len()).map(value).collect();
+    let values: Vec<f64> = kinds.iter().cycle().take(rows * kinds.len()).map(value).collect();
     Table::new(values, kinds.len(), None).unwrap()
 }
 
@@ -192,10 +193,10 @@ fn conforms(name: &str, term: &Term, stream: &mut Stream) {
 #[test]
 fn every_similarity_conforms_with_and_without_missing_values() {
     let mut stream = stream(1, 0);
-    for missing in [0.0, 0.25] {
+    for (missing, rows) in [(0.0, SUBJECTS), (0.25, SUBJECTS), (0.0, 5000)] {
         for (settings, kinds) in similarities(missing == 0.0) {
             let similarity: Similarity = serde_json::from_value(settings.clone()).unwrap();
-            let term = similarity.term(table(&kinds, missing, &mut stream)).unwrap();
+            let term = similarity.term(table(&kinds, missing, rows, &mut stream)).unwrap();
             conforms(&format!("{settings}, {missing} missing"), &term, &mut stream);
         }
     }

@@ -11,8 +11,11 @@
 //! A near member counts as sitting on the anchor, which is wrong by its r at most. One with a
 //! missing value is bounded by the triangle inequality alone.
 
+use std::ops::Range;
+
 use super::decay::Interval;
 use super::fields::*;
+use super::hessian;
 use crate::math::lanes::{F4, Isa, LANES, Quad};
 use crate::score::CellMut;
 use crate::table::Members;
@@ -23,7 +26,7 @@ const TALLIED: [usize; 5] = [DISTANCE, CURVATURE, NEAR, NEAR_DISTANCE, LOOSE];
 /// Adds a member to each lane's sums, or removes it. `value` gives the members' values in a column.
 #[inline(always)]
 pub fn tally<S: Isa>(
-    block: &mut [Quad],
+    (block, second_order): (&mut [Quad], &mut [Quad]),
     columns: usize,
     value: impl Fn(usize) -> Quad,
     signs: F4<S>,
@@ -49,11 +52,25 @@ pub fn tally<S: Isa>(
         let offset = (isa.load(parts[ANCHOR]) - value(column)).or_zero();
         parts[GRADIENT] = offset.mul_add(weight, parts[GRADIENT]).quad();
     }
+    hessian::tally(
+        second_order,
+        columns,
+        #[inline(always)]
+        |column| isa.load(parts[column][ANCHOR]) - value(column),
+        weight,
+    );
 }
 
-/// Anchors a cell at its centroid.
+/// Anchors a cell at its centroid. `second_order` are the fields of [`hessian`].
 #[inline(always)]
-pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize) {
+pub fn place(
+    isa: impl Isa,
+    cell: &mut CellMut,
+    members: Members,
+    columns: usize,
+    second_order: Range<usize>,
+) {
+    let mut more = vec![[0.0; LANES]; second_order.len()];
     let mut anchor: Vec<f64> = (0..columns).map(|column| cell[field(column, CENTROID)]).collect();
     // On the stack, the sums of a few columns stay in registers.
     let (mut stack, mut heap) = ([[0.0; LANES]; field(3, 0)], Vec::new());
@@ -63,6 +80,7 @@ pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize
     });
     for attempt in 0..2 {
         block.fill([0.0; LANES]);
+        more.fill([0.0; LANES]);
         block[REACH] = [cell[REACH]; LANES];
         for column in 0..columns {
             block[field(column, CENTROID)] = [cell[field(column, CENTROID)]; LANES];
@@ -70,7 +88,7 @@ pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize
         }
         for (rows, present) in members.fours(columns) {
             let value = |column: usize| rows.map(|row| row[column]);
-            tally(block, columns, value, isa.load(present));
+            tally((block, &mut more), columns, value, isa.load(present));
         }
         // Where near members matter, one of them is the better anchor: its repeats cost no slack.
         let matter = 100.0 * isa.load(block[NEAR]).sum() >= cell[SIZE];
@@ -83,6 +101,7 @@ pub fn place(isa: impl Isa, cell: &mut CellMut, members: Members, columns: usize
         cell[summed] = isa.load(block[summed]).sum();
         block[summed] = [cell[summed]; LANES];
     }
+    cell.write(second_order.start, more.iter().map(|lanes| lanes.iter().sum()));
     measure_drift(isa, block, columns);
     (cell[DRIFT], cell[TILT], cell[MOVES]) = (block[DRIFT][0], block[TILT][0], 0.0);
     (0..columns).for_each(|column| cell[field(column, ANCHOR)] = anchor[column]);
@@ -144,7 +163,12 @@ pub fn total<S: Isa>(isa: S, block: &[Quad]) -> Interval<S> {
 
 /// Bounds on f with the subject less f without it, each at its own centroid.
 #[inline(always)]
-pub fn added<S: Isa>(block: &[Quad], row: &[f64], signs: F4<S>) -> Interval<S> {
+pub fn added<S: Isa>(
+    block: &[Quad],
+    second_order: &[Quad],
+    row: &[f64],
+    signs: F4<S>,
+) -> Interval<S> {
     let isa = signs.isa();
     let zero = isa.splat(0.0);
     let (mut own, mut step, mut moved, mut slope) = (zero, zero, zero, zero);
@@ -168,10 +192,15 @@ pub fn added<S: Isa>(block: &[Quad], row: &[f64], signs: F4<S>) -> Interval<S> {
     let turn = step * drift.mul_add(2.0, step);
     let (fall, rise) = (turn.min(0.5 * drift * drift), turn.min(0.5 * moved));
     let leaves = signs.below(0.0);
-    Interval {
-        low: estimate - leaves.select(rise, fall).mul_add(block[CURVATURE], near_error),
-        high: estimate + leaves.select(fall, rise).mul_add(block[CURVATURE], near_error),
+    let (mut low, mut high) = (
+        -leaves.select(rise, fall) * block[CURVATURE],
+        leaves.select(fall, rise) * block[CURVATURE],
+    );
+    if !second_order.is_empty() {
+        let closer = hessian::beyond_slope(block, second_order, row, signs);
+        (low, high) = (low.max(closer.low), high.min(closer.high));
     }
+    Interval { low: estimate + low - near_error, high: estimate + high + near_error }
 }
 
 /// Wider bounds than [`added`], for one square root. No value may be missing.

@@ -3,6 +3,9 @@
 
 mod anchor;
 mod decay;
+mod hessian;
+
+use std::ops::Range;
 
 use serde::Deserialize;
 
@@ -27,7 +30,7 @@ mod fields {
     pub const DRIFT: usize = 8;
     pub const TILT: usize = 9;
     pub const MOVES: usize = 10;
-    /// Four fields for each continuous column, then ones less zeros for each binary column.
+    /// Four fields for each continuous column, then ones less zeros for each binary one.
     pub const COLUMNS: usize = 11;
 
     pub const COUNT: usize = 0;
@@ -55,6 +58,9 @@ pub struct Compactness {
     /// Whether no continuous value is missing.
     #[serde(skip)]
     is_complete: bool,
+    /// The last fields, which are those of [`hessian`].
+    #[serde(skip)]
+    second_order: Range<usize>,
 }
 
 /// Whether a subject with this binary value adds to min(ones, zeros) of the others.
@@ -69,7 +75,11 @@ impl Compactness {
         require(self.continuous + self.binary == table.width(), super::MISMATCH)?;
         let mut values = (0..table.rows()).flat_map(|row| &table.row(row)[..self.continuous]);
         let is_complete = !values.any(|value| value.is_nan());
-        Ok(Self { squared: self.squared || self.continuous == 0, is_complete, ..self.clone() })
+        let (squared, first) =
+            (self.squared || self.continuous == 0, field(self.continuous, 0) + self.binary);
+        let more = usize::from(is_complete && !squared)
+            * hessian::fields(self.continuous, table.subjects());
+        Ok(Self { squared, is_complete, second_order: first..first + more, ..self.clone() })
     }
 
     #[inline(always)]
@@ -81,7 +91,7 @@ impl Compactness {
         gains: &mut Gains,
     ) {
         for (block, gain) in gains.over(bank) {
-            let block = &block[..field(point.len(), 0) + flags.len()];
+            let (block, second_order) = block.split_at(field(point.len(), 0) + flags.len());
             let signs = isa.load(gain.signs);
             let mut hamming = isa.splat(0.0);
             for (&value, &balance) in flags.iter().zip(&block[field(point.len(), 0)..]) {
@@ -92,7 +102,7 @@ impl Compactness {
             } else if ROUGH {
                 anchor::roughly_added(block, point, signs)
             } else {
-                anchor::added(block, point, signs)
+                anchor::added(block, second_order, point, signs)
             };
             let added = Interval { low: added.low + hamming, high: added.high + hamming };
             let penalty = if let Some(slope) = self.penalty.slope() {
@@ -138,7 +148,12 @@ impl Compactness {
         if self.squared {
             block[DISTANCE] = (squares + block[DISTANCE]).quad();
         } else {
-            anchor::tally(block, point.len(), |column| [point[column]; LANES], signs);
+            anchor::tally(
+                block.split_at_mut(self.second_order.start),
+                point.len(),
+                |column| [point[column]; LANES],
+                signs,
+            );
             anchor::measure_drift(isa, block, point.len());
             block[MOVES] = (signs.abs() + block[MOVES]).quad();
             // Rebuilding once the moves outnumber the members costs O(1) for each.
@@ -149,7 +164,9 @@ impl Compactness {
 
     fn place_anchor(&self, cell: &mut CellMut, members: Members) {
         let columns = self.continuous;
-        vectorised!(|isa| unrolled!(columns => anchor::place(isa, cell, members, columns); 1 2 3));
+        vectorised!(
+            |isa| unrolled!(columns => anchor::place(isa, cell, members, columns, self.second_order.clone()); 1 2 3)
+        );
     }
 
     /// The continuous part of D at two points.
@@ -180,7 +197,7 @@ fn squares_added<S: Isa>(block: &[Quad], row: &[f64], signs: F4<S>) -> Interval<
 
 impl Score for Compactness {
     fn fields(&self) -> usize {
-        field(self.continuous, 0) + self.binary
+        self.second_order.end
     }
 
     fn rebuild(&self, mut cell: CellMut, members: Members) {
