@@ -200,7 +200,7 @@ class CurvePosterior(Posterior):
         return self.data[self.series.x_column.name][self.series.row_of_value()]
 
     def _labels_of(self, ends: Integers) -> Integers:
-        lengths: Integers = np.diff(ends.astype(np.int64), prepend=0)
+        lengths = np.ediff1d(ends.astype(np.int64), to_begin=ends[0].item())
         by_value = np.repeat(np.arange(len(ends)), lengths)
         return by_value[self.series.value_of_row]
 

@@ -105,40 +105,42 @@ impl<'m, 'a> Chain<'m, 'a> {
         }
     }
 
-    /// One iteration over every subject.
-    pub fn advance(&mut self, control: &Control) -> Result<()> {
-        let subjects = self.model.subjects();
-        let effort = if self.moves.gibbs { split_merge_effort(subjects) } else { 4.0 };
+    /// One iteration over every subject. `is_early` holds for the first half of the burn-in.
+    pub fn advance(&mut self, is_early: bool, control: &Control) -> Result<()> {
+        let mut effort =
+            if self.moves.gibbs { split_merge_effort(self.model.subjects()) } else { 4.0 };
+        if is_early && self.moves.gibbs {
+            // Many clusters need more splits, and make the sweep dearer beside them. A rule that
+            // follows the state does not keep the posterior, so it must end early.
+            effort = (effort * (self.state.partition.clusters() as f64 / 5.0).max(1.0)).min(1.0);
+        }
         self.iterate(|index| index, effort, control)?;
         self.iteration += 1;
         Ok(())
     }
 
     /// One iteration over the subjects that have a cluster, which `subject_at` lists.
+    /// Returns what [`SplitMerge::update`] does.
     pub(super) fn iterate(
         &mut self,
         subject_at: impl Fn(usize) -> usize,
         effort: f64,
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         self.state.cohesion.update(&self.state.partition, &mut self.stream);
         self.state.refresh();
         if self.moves.gibbs {
             self.hold_large_clusters();
-            self.sweep((0..self.state.partition.assigned()).map(&subject_at), control)?;
+            self.sweep((0..self.state.partition.assigned()).map(subject_at), control)?;
             self.release_large_clusters();
         }
         self.draw_latent_values();
+        let mut split_off = 0;
         if self.moves.split_merge {
-            self.split_merge.update(
-                &mut self.state,
-                effort,
-                subject_at,
-                &mut self.stream,
-                control,
-            )?;
+            split_off =
+                self.split_merge.update(&mut self.state, effort, &mut self.stream, control)?;
         }
-        self.draw_parameters(control)
+        self.draw_parameters(control).map(|()| split_off)
     }
 
     pub(super) fn sweep(

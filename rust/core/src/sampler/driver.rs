@@ -122,7 +122,7 @@ impl<L: Label> Run<'_, L> {
         while checkpoint.iteration < target {
             chain.restore(&checkpoint)?;
             for iteration in checkpoint.iteration + 1..=target.min(checkpoint.iteration + EPOCH) {
-                chain.advance(control)?;
+                chain.advance(2 * iteration <= plan.burn_in, control)?;
                 control.advance(1);
                 let next_draw = plan.kept + self.record.clusters.len() as u64 + 1;
                 if iteration == plan.burn_in + next_draw * plan.thin

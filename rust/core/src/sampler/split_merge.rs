@@ -1,7 +1,8 @@
 //! Sequentially allocated split-merge moves (Dahl and Newcomb, 2022).
 //!
-//! Two subjects are drawn. If they share a cluster, its other members are dealt to one side or
-//! the other in random order; if not, the reverse of that deal is the price of a merge.
+//! Two subjects are drawn, as often from one cluster as from two. If they share a cluster, its
+//! other members are dealt to one side or the other in random order; if not, the reverse of that
+//! deal is the price of a merge.
 
 use std::ops::Range;
 
@@ -10,6 +11,7 @@ use rand::seq::SliceRandom;
 use rand_distr::Exp1;
 
 use super::clustering::{Clustering, joining};
+use crate::partition::Partition;
 use crate::random::Stream;
 use crate::score::{Bank, Score};
 use crate::weights::Weights;
@@ -27,6 +29,35 @@ pub struct SplitMerge {
     weights: Weights,
 }
 
+/// Two subjects, each with its slot. The second is from the first one's cluster half of the time.
+fn draw_pair(partition: &Partition, stream: &mut Stream) -> Option<[(usize, usize); 2]> {
+    let nth = |mut place: usize, skipped: Option<usize>| {
+        partition.occupied().filter(|&(slot, _)| Some(slot) != skipped).find_map(|(slot, ids)| {
+            let found = ids.get(place).map(|&id| (id as usize, slot, place));
+            place = place.saturating_sub(ids.len());
+            found
+        })
+    };
+    let (first, slot, place) = nth(stream.random_range(0..partition.assigned()), None)?;
+    let (fellows, is_split) = (partition.members(slot), stream.random_bool(0.5));
+    let choices = if is_split { fellows.len() - 1 } else { partition.assigned() - fellows.len() };
+    let choice = (choices > 0).then(|| stream.random_range(0..choices))?;
+    let second = if is_split {
+        (fellows[(place + 1 + choice) % fellows.len()] as usize, slot)
+    } else {
+        nth(choice, Some(slot)).map(|(second, slot, _)| (second, slot))?
+    };
+    Some([(first, slot), second])
+}
+
+/// ln of the cohesion's odds of two sides to their union, times the odds of drawing the pair
+/// for their merge to drawing it for the split.
+fn ln_split_odds(state: &mut Clustering, sizes: [usize; 2], others: usize) -> f64 {
+    let subjects = state.partition.assigned();
+    let of_pair = (sizes[0] + sizes[1] - 1) as f64 / (subjects - sizes[0]) as f64;
+    state.cohesion.ln_split_odds(sizes, others, subjects) + of_pair.ln()
+}
+
 impl SplitMerge {
     pub fn new(state: &Clustering, terms: Range<usize>) -> Self {
         let bench = state.terms[terms.clone()].iter().map(|term| term.bank(1)).collect();
@@ -40,26 +71,19 @@ impl SplitMerge {
     }
 
     /// Makes a few attempts, which between them visit about `effort` times the subjects at most.
-    /// `subject_at` maps an index to a subject that has a cluster.
+    /// Returns the size of the smaller part of the most even split that was accepted, or 0.
     pub fn update(
         &mut self,
         state: &mut Clustering,
         effort: f64,
-        subject_at: impl Fn(usize) -> usize,
         stream: &mut Stream,
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let subjects = state.partition.assigned();
-        let attempts = if subjects < 2 {
-            0
-        } else {
-            (effort * subjects as f64 / 40.0).clamp(1.0, 100.0 * effort) as usize
-        };
+        let attempts = (effort * subjects as f64 / 40.0).clamp(1.0, 100.0 * effort) as usize;
+        let mut split_off = 0;
         for _ in 0..attempts {
-            let first = stream.random_range(0..subjects);
-            let pair =
-                [first, (first + stream.random_range(1..subjects)) % subjects].map(&subject_at);
-            let [Some(a), Some(b)] = pair.map(|subject| state.partition.slot_of(subject)) else {
+            let Some([(first, a), (second, b)]) = draw_pair(&state.partition, stream) else {
                 continue;
             };
             let size = state.partition.members(a).len()
@@ -70,16 +94,17 @@ impl SplitMerge {
             }
             self.union.clear();
             self.union.extend(state.partition.members(a));
-            if a == b {
-                self.split(state, pair, a, stream, control)?;
-            } else {
+            if a != b {
                 self.union.extend(state.partition.members(b));
-                self.merge(state, pair, [a, b], stream, control)?;
+                self.merge(state, [first, second], [a, b], stream, control)?;
+            } else if self.split(state, [first, second], a, stream, control)? {
+                split_off = split_off.max(self.sides[0].len().min(self.sides[1].len()));
             }
         }
-        Ok(())
+        Ok(split_off)
     }
 
+    /// Returns whether the split was accepted.
     fn split(
         &mut self,
         state: &mut Clustering,
@@ -87,25 +112,24 @@ impl SplitMerge {
         slot: usize,
         stream: &mut Stream,
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let ln_uniform = -stream.sample::<f64, _>(Exp1);
         let Some(ln_deal) = self.deal(state, pair, None, f64::NEG_INFINITY, stream, control)?
         else {
-            return Ok(());
+            return Ok(false);
         };
-        let (others, subjects) = (state.partition.clusters() - 1, state.partition.assigned());
-        let ln_odds = state.cohesion.ln_split_odds(
-            [self.sides[0].len(), self.sides[1].len()],
-            others,
-            subjects,
-        ) + self.ln_score(state, &self.bench, 0, &self.sides[0])
+        let (sizes, others) =
+            ([self.sides[0].len(), self.sides[1].len()], state.partition.clusters() - 1);
+        let ln_odds = ln_split_odds(state, sizes, others)
+            + self.ln_score(state, &self.bench, 0, &self.sides[0])
             + self.ln_score(state, &self.bench, 1, &self.sides[1])
             - self.ln_current(state, slot);
-        if ln_uniform < ln_odds - ln_deal {
+        let is_accepted = ln_uniform < ln_odds - ln_deal;
+        if is_accepted {
             let open = state.partition.open();
             self.accept(state, &self.sides[1], slot, open);
         }
-        Ok(())
+        Ok(is_accepted)
     }
 
     fn merge(
@@ -121,9 +145,9 @@ impl SplitMerge {
             term.rebuild(bank, UNION, &self.union);
         }
         let sizes = [a, b].map(|slot| state.partition.members(slot).len());
-        let (others, subjects) = (state.partition.clusters() - 2, state.partition.assigned());
+        let others = state.partition.clusters() - 2;
         let ln_odds = self.ln_score(state, &self.bench, UNION, &self.union)
-            - state.cohesion.ln_split_odds(sizes, others, subjects)
+            - ln_split_odds(state, sizes, others)
             - self.ln_current(state, a)
             - self.ln_current(state, b);
         // The deal's probability only falls as it goes on, so most merges fail before it starts.

@@ -14,6 +14,10 @@ const STARTING_CLUSTERS: [usize; 4] = [1, 64, 4, 16];
 /// Splits are cheapest, and most needed, while the sample is small.
 const SPLIT_MERGE_EFFORT: f64 = 1.0;
 
+/// The iterations that a large split adds, and the visits that they may come to for one sample.
+const PATIENCE: usize = 8;
+const MOST_VISITS: usize = 400_000;
+
 impl Chain<'_, '_> {
     /// Gives every subject a cluster. `index` is the chain's place among its fellows.
     pub fn start(&mut self, index: usize, control: &Control) -> Result<()> {
@@ -34,13 +38,29 @@ impl Chain<'_, '_> {
         self.follow_globals();
         self.start_parameters(control)?;
         while size < subjects {
-            for _ in 0..(8192 / size).max(2) {
-                self.iterate(|place| order[place] as usize, SPLIT_MERGE_EFFORT, control)?;
-            }
+            self.settle(&order[..size], control)?;
             let newcomers = size..subjects.min(2 * size);
             size = newcomers.end;
             self.sweep(order[newcomers].iter().map(|&subject| subject as usize), control)?;
             order[..size].sort_unstable();
+        }
+        Ok(())
+    }
+
+    /// Iterates over a subsample until it has gone some time without a large split.
+    fn settle(&mut self, sample: &[u32], control: &Control) -> Result<()> {
+        let (least, most) =
+            ((4096 / sample.len()).max(2), (MOST_VISITS / sample.len()).clamp(2, 64));
+        let mut end = least;
+        for iteration in 0..most {
+            let split_off =
+                self.iterate(|place| sample[place] as usize, SPLIT_MERGE_EFFORT, control)?;
+            if 8 * split_off * self.state.partition.clusters() > sample.len() {
+                end = end.max(iteration + PATIENCE);
+            }
+            if iteration + 1 >= end {
+                break;
+            }
         }
         Ok(())
     }
