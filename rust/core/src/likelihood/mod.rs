@@ -112,6 +112,14 @@ impl<'a> Likelihood<'a> {
         self.family != Family::Gaussian || self.data.censored.is_some()
     }
 
+    /// The passes that one iteration makes. Censored values say little of their clusters, so where
+    /// they are many the partition and the parameters follow each other only slowly.
+    pub fn passes(&self) -> usize {
+        let flags = self.data.censored.unwrap_or(&[false]);
+        let share = flags.iter().filter(|&&flag| flag).count() as f64 / flags.len() as f64;
+        1 + ((16.0 * share * share) as usize).min(7)
+    }
+
     /// The shared predictors of `data`, if the model has any.
     pub fn shared_of<'s>(&'s self, data: &'s Observations) -> Option<Shared<'s>> {
         Some(Shared { prior: self.shared.as_ref()?, table: data.shared.as_ref()? })

@@ -59,10 +59,8 @@ impl<S: Isa, const P: usize> Factor<S, P> {
             right[I] += runs.sums.xy[I];
             unroll!(J < I + 1 => {
                 row[J] += runs.sums.x[I + J];
-                for l in 0..J {
-                    row[J] = (-row[l]).mul_add(lower[J][l], row[J]);
-                }
-                if J < I {
+                unroll!(L < J => row[J] = (-row[L]).mul_add(lower[J][L], row[J]));
+                if J != I {
                     lower[I][J] = row[J] * inverse_pivots[J];
                     right[I] = (-row[J]).mul_add(solved[J], right[I]);
                 }
@@ -130,13 +128,15 @@ fn move_origin<S: Isa, const P: usize>(
     }
 }
 
+type Terms<S, const P: usize> = [F4<S>; P];
+
 /// For a regression on what the prior's mean leaves of y: that mean about the anchor, the prior's
 /// part of the right-hand side, and the sum of squares.
 #[inline(always)]
 fn about_mean<S: Isa, const P: usize>(
     prior: &Polynomial,
     runs: &Lanes<S>,
-) -> (Option<[F4<S>; P]>, [F4<S>; P], F4<S>) {
+) -> (Option<Terms<S, P>>, Terms<S, P>, F4<S>) {
     let isa = runs.anchor.isa();
     let (mut mean, mut right, mut squares) =
         ([isa.splat(0.0); P], [isa.splat(0.0); P], runs.sums.yy);

@@ -114,12 +114,14 @@ impl<'m, 'a> Chain<'m, 'a> {
             // follows the state does not keep the posterior, so it must end early.
             effort = (effort * (self.state.partition.clusters() as f64 / 5.0).max(1.0)).min(1.0);
         }
-        self.iterate(|index| index, effort, control)?;
+        for _ in 0..self.model.likelihood.passes() {
+            self.iterate(|index| index, effort, control)?;
+        }
         self.iteration += 1;
         Ok(())
     }
 
-    /// One iteration over the subjects that have a cluster, which `subject_at` lists.
+    /// One pass over the subjects that have a cluster, which `subject_at` lists.
     /// Returns what [`SplitMerge::update`] does.
     pub(super) fn iterate(
         &mut self,
