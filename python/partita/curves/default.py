@@ -21,11 +21,10 @@ _MARGIN = 3.0
 _DEGREES = (0, 1, 2, 3, 5, 7)
 _SPREADS = (0.5, 1.0, 2.0)
 """Multiples of the best scale of a run's shape, which each run averages over."""
-_MOST_VALUES_FOR_SPREADS = 500
-"""Each multiple costs a regression per run, and longer series hang less on the prior."""
+_SHORT = 500
+"""Longer series hang less on the prior, so they get one multiple and a coarser search."""
 _PROBIT_DEGREES, _PROBIT_ALPHA = (0, 1, 2), 0.1
 _PROBIT_DEVIATIONS = np.array([1.5, 1.0, 0.5, 0.25])
-_ROUNDS = 3
 _PULL = 0.2
 """The log evidence that a scale must gain for the square of its steps from the start."""
 
@@ -48,7 +47,7 @@ def for_gaussian(
 ) -> tuple[Problem, list[str]]:
     """The problem with the scales of highest evidence, and sentences on them."""
     degrees = _DEGREES if degree is None else (degree,)
-    spreads = _SPREADS if series.size <= _MOST_VALUES_FOR_SPREADS and degree != 0 else (1.0,)
+    spreads = _SPREADS if series.size <= _SHORT and degree != 0 else (1.0,)
     margin, y_scale, rows = _MARGIN * series.spacing(), series.units.y_scale, len(series.y)
     rounding = 1e-15 * max(rows, 1000)
 
@@ -80,7 +79,7 @@ def for_gaussian(
             del ranges[name]
     scales = {name: each.start for name, each in ranges.items()}
     problem = Problem(series, prior(scales), rounding)
-    for fineness in range(_ROUNDS):
+    for fineness in range(3 if series.size <= _SHORT else 2):
         scales = _climb(problem, prior, scales, ranges, 0.5**fineness, threads)
         problem = problem.under(prior(scales))
     noise = problem.prior["noise"]

@@ -44,17 +44,22 @@ const VACANT: Block = Block {
     shape: [4.0; LANES],
 };
 
+/// With more blocks than this, a sample of them gives a quantile's first guess.
+const MOST_UNSAMPLED: usize = 512;
+
 /// Weights need not sum to one.
 #[derive(Clone)]
 pub struct Mixture {
     kernel: Kernel,
     blocks: Vec<Block>,
     count: usize,
+    /// Whether the components are a sample, whose own error makes sharp quantiles pointless.
+    pub is_sampled: bool,
 }
 
 impl Mixture {
     pub fn new(kernel: Kernel) -> Self {
-        Self { kernel, blocks: Vec::new(), count: 0 }
+        Self { kernel, blocks: Vec::new(), count: 0, is_sampled: false }
     }
 
     pub fn clear(&mut self) {
@@ -101,7 +106,7 @@ impl Mixture {
         self.quantiles([probability])[0]
     }
 
-    /// Each is right to about 1e-5 of the probability in its tail, or 2e-4 for over 4,096 components.
+    /// Each is right to about 1e-5 of the probability in its tail, or 2e-4 for a sample.
     pub fn quantiles<const N: usize>(&self, probabilities: [f64; N]) -> [f64; N] {
         let heaviest = (0..self.count)
             .step_by(1 + self.count / 64)
@@ -109,12 +114,33 @@ impl Mixture {
             .max_by(|(a, i), (b, j)| a.weight[*i].total_cmp(&b.weight[*j]));
         let Some((block, lane)) = heaviest else { return [f64::NAN; N] };
         let scale = block.scale[lane];
-        let mut guesses = probabilities.map(|p| block.location[lane] + scale * normal_quantile(p));
+        let (centre, spread) = match self.blocks.len() {
+            ..=MOST_UNSAMPLED => {
+                vectorised!(|isa| self.centre_and_spread(isa, block.location[lane]))
+            }
+            _ => (block.location[lane], scale),
+        };
+        let mut guesses = probabilities.map(|p| centre + spread * normal_quantile(p));
         // A sample of the components brings the guess near, so few passes over them all remain.
-        if self.blocks.len() > 64 {
+        if self.blocks.len() > MOST_UNSAMPLED {
             guesses = self.solve(probabilities, guesses, scale, (self.blocks.len() / 32) | 1);
         }
         self.solve(probabilities, guesses, scale, 1)
+    }
+
+    /// Those of a normal law that is near the mixture, if that has one mode.
+    #[inline(always)]
+    fn centre_and_spread(&self, isa: impl Isa, origin: f64) -> (f64, f64) {
+        let [mut total, mut sum, mut squares, mut scales] = [isa.splat(0.0); 4];
+        for block in &self.blocks {
+            let (weight, offset) = (isa.load(block.weight), isa.load(block.location) - origin);
+            (total, scales) = (total + weight, weight.mul_add(block.scale, scales));
+            (sum, squares) =
+                (weight.mul_add(offset, sum), (weight * offset).mul_add(offset, squares));
+        }
+        let [mean, square, scale] =
+            [sum.sum(), squares.sum(), scales.sum()].map(|sum| sum / total.sum());
+        (origin + mean, ((square - mean * mean).max(0.0) + scale * scale).sqrt())
     }
 
     fn solve<const N: usize>(
@@ -124,8 +150,7 @@ impl Mixture {
         scale: f64,
         stride: usize,
     ) -> [f64; N] {
-        // So many components come from draws, whose own error is far larger.
-        let precision = if self.blocks.len() > 1024 { 2e-2 } else { 3e-3 };
+        let precision = if self.is_sampled { 2e-2 } else { 3e-3 };
         let mut roots = start.map(|at| Root::new(at, scale, precision));
         for _ in 0..200 {
             let points = roots.map(|root| root.at);

@@ -15,7 +15,7 @@ use crate::math::lanes::{Isa, LANES};
 use crate::{Control, Result, vectorised};
 
 /// The log of the largest share of the posterior that one dropped term can hold.
-pub const LN_NEGLIGIBLE: f64 = -55.0;
+pub const LN_NEGLIGIBLE: f64 = -50.0;
 /// The least share of a state that is kept, just clear of underflow.
 pub const TINY: f64 = 1e-280;
 /// On a partial grid, starts this far below the leading one are not looked at again.

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::forward::add_scaled;
 use super::model::{Model, joining};
 use super::predict::Spot;
-
 use super::runs::{Ending, Runs};
 use super::{Polynomial, TERMS, dot, evaluate};
 use crate::{Control, Result};
@@ -14,6 +13,8 @@ use crate::{Control, Result};
 const SPOTS_PER_TASK: usize = 4096;
 /// Runs less probable than this stand in for one another, which spares most of the regressions.
 const FAINT: f64 = 1e-10;
+/// The same for a long series under the default prior, whose regressions are dear.
+const FAINT_IF_DEAR: f64 = 1e-7;
 
 /// The mean at each of `spots`, which ascend, with the weights normalised once over all places.
 pub fn means(
@@ -24,9 +25,11 @@ pub fn means(
 ) -> Result<Vec<f64>> {
     let (Some(low), Some(high)) = (spots.first(), spots.last()) else { return Ok(Vec::new()) };
     let mut sums = vec![[0.0; 2]; spots.len()];
+    let is_dear = model.prior.margin.is_some() && model.size() > 300;
+    let faint = if is_dear { FAINT_IF_DEAR } else { FAINT };
     runs.visit((low.index, high.index), control, &mut |endings| {
         let fit = |ending: &Ending| {
-            let ending = ending.thinned(FAINT);
+            let ending = ending.thinned(faint);
             let before = &spots[..spots.partition_point(|spot| spot.index <= ending.end)];
             let reached = before
                 .last()

@@ -61,6 +61,7 @@ struct Predictor<'a> {
     overview: &'a Overview,
     /// A run's start and end with one of its laws, weighted by the probability of both.
     pieces: Vec<(usize, usize, Law)>,
+    is_whole: bool,
 }
 
 impl<'a> Predictor<'a> {
@@ -79,7 +80,7 @@ impl<'a> Predictor<'a> {
                 }
             }
         }
-        Self { model, overview, pieces }
+        Self { model, overview, pieces, is_whole }
     }
 
     /// Calls `read` with the laws of the curve and of a new response, at spots that ascend.
@@ -93,6 +94,7 @@ impl<'a> Predictor<'a> {
             let (low, high) = (spots[0].index, spots[spots.len() - 1].index);
             let near: Vec<_> = self.pieces.iter().filter(|p| p.0 <= high && p.1 >= low).collect();
             let [mut curve, mut response] = [(); 2].map(|()| Mixture::new(Kernel::Student));
+            (curve.is_sampled, response.is_sampled) = (!self.is_whole, !self.is_whole);
             let at = |spot: &Spot| {
                 self.fill(spot, &near, &mut curve, &mut response);
                 read(&curve, &response)

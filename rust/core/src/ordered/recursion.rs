@@ -80,7 +80,7 @@ impl Solution {
         let mut columns: Vec<Column> = Vec::new();
         for end in (0..=last).rev() {
             control.check()?;
-            let mass = std::mem::take(&mut masses[end]);
+            let mut mass = std::mem::take(&mut masses[end]);
             let [probability, opening] = [0, 1].map(|i| mass.iter().map(|m| m[i]).sum::<f64>());
             self.overview.boundaries[self.grid.cuts[end]] = probability.min(1.0);
             self.overview.openings[self.grid.cuts[end]] = opening / self.grid.width(end);
@@ -90,6 +90,12 @@ impl Solution {
             if probability < self.floor() * end as f64 {
                 self.dropped += probability;
                 continue;
+            }
+            // The largest k are the least likely, and every run would pay for them.
+            while let Some([negligible, _]) =
+                mass.pop_if(|mass| mass[0] < self.floor() * end as f64 / 8.0)
+            {
+                self.dropped += negligible;
             }
             while columns.pop_if(|column| column.end > end).is_some() {}
             if columns.is_empty() {
@@ -124,18 +130,18 @@ impl Solution {
         self.ratios[column.end] = ratios.iter().map(|ratio| ratio[0]).collect();
         let (weights, dropped) = self.weights(column);
         self.dropped += dropped;
-        let mut runs = Vec::with_capacity(weights.len());
-        for (start, weight) in weights {
-            let before = &self.forward.states[start];
+        let mut runs = weights;
+        for (start, weight) in &mut runs {
+            let (start, before) = (*start, &self.forward.states[*start]);
             let (here, there) = overlap(before, state);
-            let pairs = before.shares[here..].iter().zip(&ratios[there..]);
+            let pairs = before.shares[here..].iter().zip(&ratios[there.min(ratios.len())..]);
             let mut probability = 0.0;
             for (mass, (share, ratio)) in masses[start][here..].iter_mut().zip(pairs) {
-                let share = share * weight;
+                let share = share * *weight;
                 *mass = [mass[0] + share * ratio[0], mass[1] + share * ratio[1]];
                 probability += share * ratio[0];
             }
-            runs.push((start, probability));
+            *weight = probability;
         }
         if let Some(&(first, _)) = runs.first() {
             self.spans.push((first, column.end));
@@ -169,7 +175,8 @@ impl Solution {
         let mut ending = Ending { end: cuts[column.end], ..Ending::default() };
         for (start, weight) in self.weights(column).0 {
             let (here, there) = overlap(&states[start], &states[column.end]);
-            let sum = super::dot(&states[start].shares[here..], &self.ratios[column.end][there..]);
+            let ratios = self.ratios[column.end].get(there..).unwrap_or(&[]);
+            let sum = super::dot(&states[start].shares[here..], ratios);
             ending.starts.push(cuts[start]);
             ending.probabilities.push(sum * weight);
         }

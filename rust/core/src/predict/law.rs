@@ -57,6 +57,7 @@ impl Law {
 
     fn mix_thinned(&mut self, places: Range<usize>, least: f64, floor: f64) -> &Mixture {
         self.mixture.clear();
+        self.mixture.is_sampled = floor > 0.0;
         let mut thinner = Thinner::new(floor);
         vectorised!(|isa| for places in &self.places[places] {
             for lane in isa.load(places.weight).above(least).lanes() {
