@@ -11,13 +11,16 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import partita
 from arviz_stats.base import array_stats
+
+RUNS = 3
+"""A sampler is timed from this many seeds, and the medians are reported."""
 
 
 @dataclass(frozen=True)
@@ -131,15 +134,22 @@ def isolated(function: Callable, *arguments: object, **options: object):
         return pool.submit(function, *arguments, **options).result()
 
 
-def iteration(model, make_data: Callable, iterations: int) -> Timing:
+def iteration(model, make_data: Callable, iterations: int, runs: int = RUNS) -> Timing:
     """One chain on one thread through `fit`, with its start and a fifth spent on burn-in."""
-    return isolated(_iteration, model, make_data, iterations)
+    seeds = range(1, runs + 1)
+    return median([isolated(_iteration, model, make_data, iterations, seed) for seed in seeds])
 
 
-def _iteration(model, make_data: Callable, iterations: int) -> Timing:
+def median(timings: list[Timing]) -> Timing:
+    """Of each figure on its own. One that a run lacks is left out."""
+    columns = zip(*map(astuple, timings), strict=True)
+    return Timing(*(np.nan if np.isnan(each).all() else np.nanmedian(each) for each in columns))
+
+
+def _iteration(model, make_data: Callable, iterations: int, seed: int) -> Timing:
     data, burn_in = make_data(), iterations // 5
-    schedule = {"draws": iterations - burn_in, "burn_in": burn_in, "chains": 1}
-    fit, timing = timed(lambda: model.fit(data, **schedule, seed=1, threads=1, progress=False))
+    schedule = {"draws": iterations - burn_in, "burn_in": burn_in, "chains": 1, "seed": seed}
+    fit, timing = timed(lambda: model.fit(data, **schedule, threads=1, progress=False))
     return timing.per_iteration(iterations, fit.traces()["k"])
 
 

@@ -1,11 +1,11 @@
-# Times one peer on the three regressions: Rscript peers.R SAMPLER DATA.csv ITERATIONS BURN_IN OUT
+# Times one peer on the three regressions: Rscript peers.R DATA OUT SAMPLER ITERATIONS SEED
 # OUT gets the CPU seconds, the megabytes added, and then k for each kept draw.
 # The exit status is 3 if the peer is not installed.
 args <- commandArgs(trailingOnly = TRUE)
-sampler <- args[1]
-data <- read.csv(args[2])
-iterations <- as.integer(args[3])
-burn_in <- as.integer(args[4])
+data <- read.csv(args[1])
+sampler <- args[3]
+iterations <- as.integer(args[4])
+burn_in <- iterations %/% 5
 x <- as.matrix(data[c("x1", "x2", "x3", "x4")])
 
 bnpmix <- function() {
@@ -47,9 +47,9 @@ kilobytes <- function(field) {
 package <- switch(sampler, ppmSuite = "ppmSuite", authors = "PPMxMixt", "BNPmix")
 run <- switch(sampler, ppmSuite = ppm_suite, authors = authors, bnpmix)
 if (!requireNamespace(package, quietly = TRUE)) quit(status = 3)
-set.seed(1)
+set.seed(as.integer(args[5]))
 before <- kilobytes("VmRSS")
 time <- system.time(labels <- run())
 added <- max(0, kilobytes("VmHWM") - before) * 1024 / 1e6
 k <- apply(labels, 1, function(draw) length(unique(draw)))
-cat(time[["user.self"]] + time[["sys.self"]], added, k, file = args[5])
+cat(time[["user.self"]] + time[["sys.self"]], added, k, file = args[2])

@@ -6,41 +6,27 @@ The authors' code is looked for as an R package named PPMxMixt that exports thei
 from __future__ import annotations
 
 import math
-import os
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import partita
+import rscript
 import workloads
-from measure import Row, Timing, faster, iteration
+from measure import RUNS, Row, Timing, faster, iteration, median
 
-_NOT_INSTALLED = 3
 _ITERATIONS = {200: 20_000, 2_000: 4_000, 20_000: 500}
 # Its marginal sampler takes far longer per iteration than the other two.
 _BNPMIX_SHARE = {"SLI": 1, "ICS": 1, "MAR": 0.125}
 
 
-def peer(sampler: str, n: int, iterations: int) -> Timing | None:
+def peer(sampler: str, n: int, iterations: int, runs: int = RUNS) -> Timing | None:
     """The peer's time on the data and schedule of `measure.iteration`, or None if it is absent."""
-    if not shutil.which("Rscript"):
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        data, out = Path(folder, "data.csv"), Path(folder, "out.txt")
-        workloads.regressions(n)().write_csv(data)
-        script = Path(__file__).with_suffix(".R")
-        command = ["Rscript", script, sampler, data, str(iterations), str(iterations // 5), out]
-        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        done = subprocess.run(command, env=one_thread, capture_output=True, text=True)
-        if done.returncode == _NOT_INSTALLED:
+    data, timings = workloads.regressions(n)(), []
+    for seed in range(1, runs + 1):
+        if (out := rscript.run("peers.R", data.write_csv, sampler, iterations, seed)) is None:
             return None
-        if done.returncode:
-            raise RuntimeError(f"{sampler} failed:\n{done.stderr}")
-        seconds, megabytes, *k = np.loadtxt(out)
-    return Timing(seconds, megabytes=megabytes).per_iteration(iterations, np.array(k))
+        timings.append(Timing(out[0], megabytes=out[1]).per_iteration(iterations, out[2:]))
+    return median(timings)
 
 
 def bnpmix() -> Iterator[Row]:
@@ -68,7 +54,7 @@ def ppmsuite() -> Iterator[Row]:
     """The default PPMx beside ppmSuite's."""
     n = 2_000
     ours = iteration(workloads.DEFAULT, workloads.regressions(n), _ITERATIONS[n])
-    theirs = peer("ppmSuite", n, 750)
+    theirs = peer("ppmSuite", n, 750, runs=1)
     yield faster("Default PPMx iteration", n, ours, "ppmSuite", theirs, least=50)
     yield _mixing("Default PPMx effective draws", n, ours, "ppmSuite", theirs, least=100)
 
@@ -80,7 +66,7 @@ def authors() -> Iterator[Row]:
         lam=0.25, distance="mahalanobis", squared=True, binary_weight=0.5
     )
     ours = iteration(workloads.paper_model(similarity), workloads.regressions(n), _ITERATIONS[n])
-    theirs = peer("authors", n, 10)
+    theirs = peer("authors", n, 10, runs=1)
     yield faster(
         "g_A, squared Mahalanobis, iteration", n, ours, "The authors' C++", theirs, least=2000
     )

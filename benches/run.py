@@ -8,18 +8,20 @@ the effective draws of k per CPU second, and MB the peak memory that the call ad
 from __future__ import annotations
 
 import argparse
-import math
 from pathlib import Path
 
 import calibration
 import calls
+import curves
 import peers
 import samplers
+import search
 from measure import HEADER, RULE, Row, line
 
 PEERS = [peers.bnpmix, peers.ppmsuite, peers.authors]
 USUAL = [
     *PEERS,
+    *[curves.rbeast, search.salso, curves.jumps],
     *[samplers.reference, samplers.scaling, samplers.shapes, samplers.cores, samplers.arrival],
     *[calls.results, calls.tables, calls.imports, calibration.donors],
 ]
@@ -68,14 +70,18 @@ def main() -> None:
     chosen = [section for name in arguments.sections for section in SECTIONS[name]] or USUAL
 
     print(line(HEADER), line(RULE), sep="\n")
-    compared = []
+    compared, absent = [], set()
     for section in chosen:
         for row in section():
             print(line(row.cells()), flush=True)
             if section in PEERS and row.work.endswith("iteration"):
                 compared.append(row)
-    if absent := sorted({row.against for row in compared if math.isnan(row.result)}):
-        print(f"\nNot installed (or no Rscript on PATH), so not timed: {', '.join(absent)}.")
+            if row.against and row.theirs is None:
+                absent.add(row.against)
+    if absent:
+        print(
+            f"\nNot installed (or no Rscript on PATH), so not timed: {', '.join(sorted(absent))}."
+        )
     elif set(PEERS) <= set(chosen):
         draw(compared, arguments.figure)
         print(f"\nDrew {arguments.figure}.")

@@ -17,7 +17,7 @@ def reference() -> Iterator[Row]:
         ours, theirs = iteration(model, data, 5_000), isolated(_reference, model, data, 30)
         yield faster(f"{name}, iteration", 200, ours, "partita.reference", theirs, least=300)
     model, data = workloads.every_sampler()["GapTimes"][0], workloads.donors(3_333)
-    ours, theirs = iteration(model, data, 500), isolated(_reference, model, data, 3)
+    ours, theirs = iteration(model, data, 500, runs=1), isolated(_reference, model, data, 3)
     yield faster("GapTimes, iteration", 3_333, ours, "partita.reference", theirs, least=200)
 
 
@@ -31,12 +31,12 @@ def _reference(model, make_data, iterations: int) -> Timing:
 
 def scaling() -> Iterator[Row]:
     """The cost per subject at large n, over that at n = 2,000."""
-    for name, similarity in workloads.LINEAR_SIMILARITIES.items():
+    for name, similarity in workloads.SIMILARITIES.items():
         model = workloads.paper_model(similarity)
         small = iteration(model, workloads.regressions(2_000), 2_000)
-        sizes = {200_000: 2} if name == "g_A" else {}
-        for n, most in (sizes | {1_000_000: 2.5}).items():
-            large = iteration(model, workloads.regressions(n), 50_000_000 // n)
+        sizes = {1_000_000: 2.5} if name in workloads.LINEAR else {10_000: None}
+        for n, most in (({200_000: 2} if name == "g_A" else {}) | sizes).items():
+            large = iteration(model, workloads.regressions(n), 200 if most else 100, runs=1)
             ratio = large.seconds / n / (small.seconds / 2_000)
             work = f"PPMx, {name}, iteration"
             yield Row(
@@ -49,7 +49,7 @@ def shapes() -> Iterator[Row]:
     for groups, covariates in [(3, 1), (3, 10), (3, 50), (10, 2), (50, 2), (50, 10)]:
         model, data = workloads.groups(5_000, groups, covariates)
         work = f"Default iteration, {groups} groups, p = {covariates}"
-        yield Row(work, 5_000, iteration(model, data, 300))
+        yield Row(work, 5_000, iteration(model, data, 1000, runs=1))
 
 
 def cores() -> Iterator[Row]:

@@ -24,7 +24,7 @@ DONORS = {
     "shared": list(datasets.DONOR_COEFFICIENTS),
 }
 
-LINEAR_SIMILARITIES = {
+SIMILARITIES = {
     "no similarity": partita.NoSimilarity(),
     "auxiliary": partita.Auxiliary(power=1),
     "joint auxiliary": partita.Auxiliary(partita.NormalInverseWishart(0, 0.1, 4, 1)),
@@ -33,6 +33,8 @@ LINEAR_SIMILARITIES = {
     "g_A": partita.Compactness(lam=0.5),
     "g_C": partita.Compactness(decay="tlogt", lam=0.08),
 }
+LINEAR = ["no similarity", "auxiliary", "joint auxiliary", "variance", "g_A"]
+"""Under the others the posterior has many more clusters at large n."""
 
 
 def paper_model(similarity, likelihood=PAPER_LIKELIHOOD, **roles) -> partita.PPMx:
@@ -65,7 +67,7 @@ def groups(n: int, count: int, covariates: int):
 
 def every_sampler() -> dict[str, tuple]:
     """Models with explicit priors, which the reference takes too, each with data for n = 200."""
-    g_a, latent = LINEAR_SIMILARITIES["g_A"], partita.Normal(0, 1)
+    g_a, auxiliary, latent = SIMILARITIES["g_A"], SIMILARITIES["auxiliary"], partita.Normal(0, 1)
     skewed = partita.SkewNormal(partita.NormalInverseGamma([5.5, 0.5], 10, 2, 0.05))
     joint = partita.NormalInverseWishart(0, 0.1, 4, 1)
     models = {
@@ -74,12 +76,15 @@ def every_sampler() -> dict[str, tuple]:
             response="y", predictors=X, alpha=1, covariate_prior=joint, likelihood=PAPER_LIKELIHOOD
         ),
         **{
-            f"PPMx, {name}": paper_model(LINEAR_SIMILARITIES[name])
+            f"PPMx, {name}": paper_model(SIMILARITIES[name])
             for name in ("auxiliary", "double dipper", "variance", "g_A", "g_C")
         },
         "PPMx, Gower": paper_model(partita.Gower(alpha=0.05)),
+        "PPMx, auxiliary, probit": paper_model(auxiliary, partita.Probit(latent), response="event"),
+        "PPMx, auxiliary, ordinal": paper_model(
+            auxiliary, partita.Ordinal(latent), response="grade"
+        ),
         "PPMx, g_A, probit": paper_model(g_a, partita.Probit(latent), response="event"),
-        "PPMx, g_A, ordinal": paper_model(g_a, partita.Ordinal(latent), response="grade"),
     }
     gaps = partita.GapTimes(
         **DONORS, similarity=partita.Auxiliary(power=1), likelihood=skewed, shared_prior=latent
