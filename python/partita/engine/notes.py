@@ -17,11 +17,9 @@ def notes(problem: Problem) -> list[str]:
         if "compactness" in term
     ]
     if getattr(recipe.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
-        used = ", ".join(f"{name} {power:g}" for name, power in problem.powers.items() if power)
-        said.append(
-            f"Powers chosen by relevance to the response: {used or 'none'}; "
-            "any other covariate has 0."
-        )
+        used = [f"{name} {power:g}" for name, power in problem.powers.items() if power]
+        used += ["0 for any other covariate"] * (len(used) < len(problem.powers))
+        said.append(f"Powers chosen from the data: {', '.join(used)}.")
     if settings["likelihood"]["hierarchy"] is not None:
         said.append("The prior of the cluster parameters was learnt along with them.")
     if holes := [name for name in recipe.covariates if layout.subjects[name].has_nulls()]:

@@ -67,19 +67,22 @@ impl Job<'_> {
     }
 }
 
+/// A checkpoint's JSON and its labels.
+type Saved<'py> = (String, PyReadonlyArray1<'py, u32>);
+
 /// `starts` holds each chain's index and checkpoint.
 #[pyfunction]
 pub fn sample_chains<'py>(
     settings: &str,
     arrays: Arrays<'py>,
     plan: &Bound<'py, pyo3::types::PyString>,
-    starts: Vec<(usize, Option<(String, PyReadonlyArray1<'py, u32>)>)>,
+    starts: Vec<(usize, Option<Saved<'py>>)>,
     mut labels: LabelArray<'py>,
     threads: Option<usize>,
     progress: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Sampled<'py>> {
     let py = plan.py();
-    let restore = |(json, labels): (String, PyReadonlyArray1<u32>)| -> PyResult<_> {
+    let restore = |(json, labels): Saved| -> PyResult<_> {
         Ok(Checkpoint { labels: labels.as_slice()?.to_vec(), ..parse(&json)? })
     };
     let starts =
