@@ -16,7 +16,7 @@ model = partita.PPMx(
     response="body_mass_g",
     covariates=["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "sex"],
 )
-fit = model.fit(training, seed=1)
+fit = model.fit(training, thin=5, seed=1)
 print(fit.summary())
 
 print("\nThe clusters beside the species, which the model never saw:")
