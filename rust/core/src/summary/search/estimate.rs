@@ -109,13 +109,14 @@ impl<'a, L: Label> Estimate<'a, L> {
     }
 
     /// Moves subjects and merges clusters until no merge helps and a pass of moves gains no more
-    /// than `tolerance` times the loss.
-    pub fn descend(&mut self, most_clusters: usize, tolerance: f64) -> Result<()> {
+    /// than `tolerance` times the loss. An eager descent merges before the moves have stalled. That
+    /// spares them slow work, but may join clusters that a few more moves would have told apart.
+    pub fn descend(&mut self, most_clusters: usize, tolerance: f64, is_eager: bool) -> Result<()> {
         let enough = tolerance * self.loss().max(0.0);
-        // Merges come early as well, or single moves would do their work a few subjects a pass.
+
         for pass in 1usize.. {
             let stalled = self.relocate(most_clusters)? <= enough;
-            let merged = (stalled || pass.is_power_of_two()) && self.merge()?;
+            let merged = (stalled || (is_eager && pass.is_power_of_two())) && self.merge()?;
             if stalled && !merged {
                 break;
             }
@@ -126,7 +127,7 @@ impl<'a, L: Label> Estimate<'a, L> {
     /// Descends, and shifts groups whenever that stalls.
     pub fn polish(&mut self, most_clusters: usize, tolerance: f64) -> Result<()> {
         loop {
-            self.descend(most_clusters, tolerance)?;
+            self.descend(most_clusters, tolerance, true)?;
             if self.shift_groups()? <= 10.0 * tolerance * self.loss().max(0.0) {
                 return Ok(());
             }

@@ -104,11 +104,11 @@ fn explore<'a, L: Label>(
     effort: &Effort,
 ) -> Result<Estimate<'a, L>> {
     let descend_all = |starts: Vec<Vec<u32>>| -> Result<Vec<Estimate<'a, L>>> {
-        let descend = |labels| {
+        let descend = |(place, labels): (usize, Vec<u32>)| {
             let mut estimate = Estimate::new(problem, labels)?;
-            estimate.descend(effort.clusters, effort.tolerance).map(|()| estimate)
+            estimate.descend(effort.clusters, effort.tolerance, place % 2 == 1).map(|()| estimate)
         };
-        starts.into_par_iter().map(descend).collect()
+        starts.into_par_iter().enumerate().map(descend).collect()
     };
     let stream = &mut random::stream(0, 0);
     let most_starts = MOST_WORK / effort.work;
