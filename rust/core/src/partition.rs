@@ -37,13 +37,19 @@ impl Partition {
         self.places.resize(labels.len(), 0);
         self.members.clear();
         self.members.resize(self.slots.iter().max().map_or(0, |&top| top as usize + 1), Vec::new());
+        self.sort_members();
+        self.assigned = labels.len();
+        self.survey();
+    }
+
+    /// Puts every list in the subjects' order. All must have a slot.
+    pub fn sort_members(&mut self) {
+        self.members.iter_mut().for_each(Vec::clear);
         for (subject, (&slot, place)) in self.slots.iter().zip(&mut self.places).enumerate() {
             let members = &mut self.members[slot as usize];
             *place = members.len() as u32;
             members.push(subject as u32);
         }
-        self.assigned = labels.len();
-        self.survey();
     }
 
     #[inline]

@@ -18,6 +18,9 @@ use crate::score::Term;
 use crate::weights::Weights;
 use crate::{Control, Result};
 
+/// From this many subjects, reading a cluster's members in order repays keeping its list sorted.
+const BEYOND_CACHE: usize = 200_000;
+
 /// The share of a sweep's visits that split-merge moves may add. It falls with the number of
 /// subjects, since fewer of the moves are accepted, and the start has made most that are needed.
 fn split_merge_effort(subjects: usize) -> f64 {
@@ -113,6 +116,9 @@ impl<'m, 'a> Chain<'m, 'a> {
             // Many clusters need more splits, and make the sweep dearer beside them. A rule that
             // follows the state does not keep the posterior, so it must end early.
             effort = (effort * (self.state.partition.clusters() as f64 / 5.0).max(1.0)).min(1.0);
+        }
+        if self.model.subjects() >= BEYOND_CACHE && self.iteration % 2 == 1 {
+            self.state.partition.sort_members();
         }
         for _ in 0..self.model.likelihood.passes() {
             self.iterate(|index| index, effort, control)?;

@@ -30,8 +30,10 @@ mod fields {
     pub const DRIFT: usize = 8;
     pub const TILT: usize = 9;
     pub const MOVES: usize = 10;
+    /// The size for which the reach was chosen.
+    pub const BUILT: usize = 11;
     /// Four fields for each continuous column, then ones less zeros for each binary one.
-    pub const COLUMNS: usize = 11;
+    pub const COLUMNS: usize = 12;
 
     pub const COUNT: usize = 0;
     pub const CENTROID: usize = 1;
@@ -156,8 +158,9 @@ impl Compactness {
             );
             anchor::measure_drift(isa, block, point.len());
             block[MOVES] = (signs.abs() + block[MOVES]).quad();
-            // Rebuilding once the moves outnumber the members costs O(1) for each.
+            // Rebuilding after so much change or growth costs O(1) a move.
             is_worn.0 |= size.mul_add(2.0, -4.0).below(block[MOVES]).lanes().0;
+            is_worn.0 |= (size * 0.25).above(block[BUILT]).lanes().0;
         }
         LaneSet(is_worn.0 & signs.abs().above(0.0).lanes().0)
     }
@@ -203,7 +206,7 @@ impl Score for Compactness {
     fn rebuild(&self, mut cell: CellMut, members: Members) {
         let size = members.ids.len() as f64;
         cell.clear();
-        (cell[SIZE], cell[REACH]) = (size, LEAST_REACH);
+        (cell[SIZE], cell[BUILT], cell[REACH]) = (size, size, LEAST_REACH);
         if members.ids.is_empty() {
             return;
         }
