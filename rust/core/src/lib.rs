@@ -1,30 +1,23 @@
 //! Bayesian clustering and regression with covariate-dependent random partitions.
 
 pub mod cohesion;
+pub mod control;
+pub mod error;
 pub mod likelihood;
+pub mod math;
 pub mod model;
+pub mod ordered;
 pub mod partition;
 pub mod predict;
+pub mod random;
 pub mod sampler;
 pub mod score;
 pub mod similarity;
-pub mod table;
-pub mod weights;
-
-pub mod control;
-
-pub mod error;
-
-pub mod math;
-
-pub mod ordered;
-
-pub mod random;
-
 pub mod summary;
-
+pub mod table;
 #[cfg(test)]
 mod testing;
+pub mod weights;
 
 pub use control::Control;
 pub use error::{Error, Result};

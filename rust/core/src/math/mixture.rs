@@ -2,11 +2,10 @@
 
 use std::f64::consts::PI;
 
-use statrs::function::beta::beta_reg;
-
 use super::lanes::{F4, Isa, LANES, Quad};
-use super::special::{ln_gamma_half_step, normal_quantile};
-use super::{normal, skew_normal};
+use super::root::Root;
+use super::special::normal_quantile;
+use super::{normal, skew_normal, student};
 use crate::{Control, Result, vectorised};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -179,7 +178,7 @@ impl Mixture {
             let (weight, shape) = (isa.load(block.weight), isa.load(block.shape));
             let inverse_scale = 1.0 / isa.load(block.scale);
             let peak = match self.kernel {
-                Kernel::Student => student_peak(shape),
+                Kernel::Student => student::peak(shape),
                 Kernel::SkewNormal => isa.splat((2.0 / PI).sqrt()),
                 Kernel::Normal => isa.splat((0.5 / PI).sqrt()),
             } * (weight * inverse_scale);
@@ -206,106 +205,13 @@ impl Kernel {
             Kernel::Student => {
                 let ln_spread = ((z * z).mul_add(1.0 / shape, 1.0)).ln();
                 let height = ((shape + 1.0) * -0.5 * ln_spread).exp();
-                (if SURVIVAL { student_survival(z, shape, ln_spread) } else { z }, height)
+                (if SURVIVAL { student::survival(z, shape, ln_spread) } else { z }, height)
             }
             Kernel::SkewNormal => {
                 let height = (-0.5 * z * z).exp() * normal::cdf(z * shape);
                 (if SURVIVAL { skew_normal::survival(z, shape) } else { z }, height)
             }
             Kernel::Normal => (if SURVIVAL { normal::cdf(-z) } else { z }, (-0.5 * z * z).exp()),
-        }
-    }
-}
-
-/// The Student density at 0.
-#[inline(always)]
-fn student_peak<S: Isa>(df: F4<S>) -> F4<S> {
-    if df.below(4.0).any() {
-        let peak = |df: f64| ln_gamma_half_step(0.5 * df).exp() / (df * PI).sqrt();
-        return df.isa().load(df.quad().map(peak));
-    }
-    // Γ(a + ½) / Γ(a) by its series at a + 6, carried back by the recurrence.
-    let a = 0.5 * df;
-    let (mut numerator, mut denominator) = (a, a + 0.5);
-    for shift in [1.0, 2.0, 3.0, 4.0, 5.0] {
-        numerator *= a + shift;
-        denominator *= a + (shift + 0.5);
-    }
-    let r = 1.0 / (a + 6.0);
-    let series = (r * r).polynomial(&[[-1.0 / 8.0, 1.0 / 192.0], [-1.0 / 640.0, 17.0 / 14336.0]]);
-    (series * r).exp() * numerator / (denominator * (r * df * PI).sqrt())
-}
-
-/// Hill's (1970) normalising series, which needs four degrees of freedom or more.
-#[inline(always)]
-fn student_survival<S: Isa>(z: F4<S>, df: F4<S>, ln_spread: F4<S>) -> F4<S> {
-    let a = df - 0.5;
-    let (b, y) = (48.0 * a * a, a * ln_spread);
-    let denominator = (0.8 * y).mul_add(y, b + 100.0);
-    let numerator = y.polynomial(&[[-85.5, -24.0], [-3.3, -0.4]]);
-    let stretch = denominator.mul_add(y + 3.0, numerator) / (denominator * b) + 1.0;
-    let mut tail = normal::outer_tail(stretch * y.sqrt());
-    if df.below(4.0).any() {
-        tail = z.isa().load(mend_heavy_tails(tail.quad(), z.quad(), df.quad()));
-    }
-    z.below(0.0).select(1.0 - tail, tail)
-}
-
-#[cold]
-fn mend_heavy_tails(mut tail: Quad, z: Quad, df: Quad) -> Quad {
-    for lane in (0..LANES).filter(|&lane| df[lane] < 4.0 && !z[lane].is_nan()) {
-        tail[lane] = 0.5 * beta_reg(0.5 * df[lane], 0.5, df[lane] / (df[lane] + z[lane].powi(2)));
-    }
-    tail
-}
-
-/// Newton's search for a point of a survival function, kept inside a bracket.
-#[derive(Clone, Copy)]
-struct Root {
-    at: f64,
-    bracket: (f64, f64),
-    reach: f64,
-    /// A last step must be this small beside the tail's probability, and beside the first reach.
-    precision: f64,
-    tolerance: f64,
-    is_found: bool,
-}
-
-impl Root {
-    fn new(at: f64, reach: f64, precision: f64) -> Self {
-        Self {
-            at,
-            bracket: (f64::NEG_INFINITY, f64::INFINITY),
-            reach,
-            precision,
-            tolerance: precision * reach,
-            is_found: false,
-        }
-    }
-
-    fn step(&mut self, target: f64, survival: f64, density: f64) {
-        let excess = survival - target;
-        if self.is_found || excess.is_nan() {
-            self.is_found = true;
-            return;
-        }
-        *if excess > 0.0 { &mut self.bracket.0 } else { &mut self.bracket.1 } = self.at;
-        let (low, high) = self.bracket;
-        let newton = self.at + excess / density;
-        let is_bracketed = (high - low).is_finite();
-        let is_near = is_bracketed || (newton - self.at).abs() <= self.reach;
-        if is_near && (low..=high).contains(&newton) {
-            // The error after a Newton step is about the square of the error before it.
-            let error = excess.abs() / target.min(1.0 - target);
-            self.is_found = error < 1e-7
-                || (error < self.precision && (newton - self.at).abs() < self.tolerance);
-            self.at = newton;
-        } else if is_bracketed {
-            self.at = 0.5 * (low + high);
-            self.is_found = self.at <= low || self.at >= high;
-        } else {
-            self.at += self.reach.copysign(excess);
-            self.reach *= 3.0;
         }
     }
 }

@@ -43,6 +43,11 @@ impl Bank {
     }
 
     #[inline(always)]
+    pub(super) fn quads_and_fields(&self) -> (&[Quad], usize) {
+        (&self.quads, self.fields)
+    }
+
+    #[inline(always)]
     pub fn block(&self, block: usize) -> &[Quad] {
         &self.quads[block * self.fields..][..self.fields]
     }

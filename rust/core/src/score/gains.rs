@@ -60,7 +60,15 @@ impl Gains {
         &'s mut self,
         bank: &'s Bank,
     ) -> impl Iterator<Item = (&'s [Quad], &'s mut Gain)> {
-        self.blocks.iter_mut().enumerate().map(|(block, gain)| (bank.block(block), gain))
+        let (mut rest, fields) = bank.quads_and_fields();
+        self.blocks.iter_mut().map(
+            #[inline(always)]
+            move |gain| {
+                let block;
+                (block, rest) = rest.split_at(fields);
+                (block, gain)
+            },
+        )
     }
 
     #[inline]
