@@ -61,6 +61,12 @@ def test_the_start_does_not_matter(similarity):
     assert_mean(together[0] - together[1], np.zeros(144), most_error=0.04)
 
 
+@pytest.mark.parametrize("alpha", [0.3, 0.5, 2])
+def test_the_default_lam_does_not_shatter_the_clusters(alpha):
+    model = replace(MODEL, similarity=pt.Compactness(alpha=alpha))
+    assert quick(model, three_regressions(2000, seed=3)).traces()["k"].max() < 40
+
+
 def test_a_seed_repeats_on_any_threads_and_in_another_process():
     labels = quick(MODEL, DATA, chains=3).labels
     assert_array_equal(labels, quick(MODEL, DATA, chains=3, threads=2).labels)

@@ -64,8 +64,13 @@ def _calibrated(similarity: Compactness, points: Floats, flags: Floats) -> float
     # rows, each half as far from its centroid.
     slope, typical = PULL[similarity.decay] * len(points) / total, total / 6
     alpha = similarity.alpha
+    if similarity.decay == "exp" and alpha < 1:
+        # It pulls hardest on small clusters. Set by a large one, it would leave every row alone.
+        of_ten_rows = 5 * total / len(points)
+        return float((slope * of_ten_rows) ** (1 / alpha) / of_ten_rows)
     if similarity.decay == "exp":
-        return float((slope * typical / alpha) ** (1 / alpha) / typical)
+        gentler = slope / alpha**2  # Above 1, it is a decay that steepens.
+        return float((gentler * typical / alpha) ** (1 / alpha) / typical)
     if similarity.decay == "poly":
         return float(slope / alpha)  # Its slope fades with size whatever λ is, so this is at 0.
     t = np.geomspace(1 / math.e, 1e9, 2000)
