@@ -53,7 +53,8 @@ def prior_partitions(
     frame = lay_out(recipe, read_table(data, columns)).subjects
     if not frame.height:
         raise DataError("the data has no rows")
-    covariates = Covariates.learn([Column.learn(frame[name]) for name in recipe.covariates], frame)
+    learnt = [Column.learn(frame[name]) for name in recipe.covariates]
+    covariates = Covariates.learn(learnt, frame, recipe.similarity)
     terms, _ = similarity_terms(recipe, covariates, None)
     tables = read_terms(tuple(features for _, features in terms), frame)
     # Subjects that own no rows have a likelihood of 1.

@@ -7,8 +7,8 @@ import polars as pl
 
 from partita.arrays import Floats, Integers
 from partita.engine.chains import Chains
-from partita.engine.features import centre_and_scale
 from partita.engine.problem import Problem
+from partita.engine.scales import centre_and_scale, tamed
 from partita.models.likelihoods import SkewNormal
 from partita.models.priors import Beta, Gamma
 
@@ -101,9 +101,9 @@ def _between(series: pl.Series, draws: Integers) -> float:
     clusters = (draws + slots * np.arange(len(draws))[:, None]).ravel()  # Distinct across draws.
     sizes = np.bincount(clusters)
     if series.dtype.is_numeric() or series.dtype.is_temporal():
-        values = series.to_physical().to_numpy().astype(np.float64)
+        values = tamed(series.to_physical().to_numpy().astype(np.float64))
         centre, scale = centre_and_scale(values)
-        values = (values - centre) / (scale or 1.0)
+        values = np.nan_to_num((values - centre) / (scale or 1.0))
         sums = np.bincount(clusters, np.tile(values, len(draws)))
         total, between = values @ values, (sums**2 / sizes.clip(1)).sum() / len(draws)
     else:

@@ -12,6 +12,7 @@ import polars as pl
 
 from partita.arrays import Flags, Floats, Integers
 from partita.data.columns import Column
+from partita.engine.scales import centre_and_scale, tamed
 from partita.errors import DataError
 
 FARTHEST = 1e15
@@ -30,9 +31,10 @@ class Feature:
     constant: bool = False
 
     @classmethod
-    def standardised(cls, column: Column, frame: pl.DataFrame) -> Feature:
+    def standardised(cls, column: Column, frame: pl.DataFrame, *, tame: bool = True) -> Feature:
         """A number over its standard deviation, or over half its range if it has two values."""
-        centre, scale = centre_and_scale(column.numbers(frame[column.name]))
+        values = column.numbers(frame[column.name])
+        centre, scale = centre_and_scale(tamed(values) if tame else values)
         if scale and column.levels is not None:
             scale = (column.levels[1] - column.levels[0]) / 2
         return cls(column, "number", centre, scale or abs(centre) or 1.0, constant=not scale)
@@ -42,18 +44,6 @@ class Feature:
         if isinstance(self.reading, str) or self.column.levels is None:
             return self.column.name
         return f"{self.column.name}[{self.column.levels[self.reading]}]"
-
-
-def centre_and_scale(values: Floats) -> tuple[float, float]:
-    """The mean and standard deviation of the values that are there; exactly 0 if all are equal."""
-    missing = np.isnan(values)
-    values = values[~missing] if missing.any() else values
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-    if low == high:
-        return low, 0.0
-    unit = max(-low, high)  # Squares of huge or tiny values would leave floating point.
-    scaled = values / unit
-    return float(scaled.mean()) * unit, float(scaled.std(ddof=1)) * unit
 
 
 def regressors(columns: list[Column], frame: pl.DataFrame) -> tuple[Feature, ...]:

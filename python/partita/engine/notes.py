@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import polars as pl
+
 from partita.engine.problem import Problem
+from partita.engine.scales import find_wild
 
 
-def notes(problem: Problem) -> list[str]:
+def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     recipe, layout, settings = problem.recipe, problem.layout, problem.settings
     said = [
         f"Cohesion {recipe.cohesion}; similarity {type(recipe.similarity).__name__}; "
@@ -32,6 +35,11 @@ def notes(problem: Problem) -> list[str]:
         said.append(
             f"In the regression, missing values of {', '.join(holes)} are filled by least squares "
             "from the row's other predictors. No row was dropped."
+        )
+    if wild := find_wild(data, recipe.scaled_columns):
+        said.append(
+            f"These values lie far from the rest: {'; '.join(wild)}. They were fitted as they "
+            "stand, but did not set the default priors. Make any code for a missing value null."
         )
     if layout.censored is not None:
         said.append(

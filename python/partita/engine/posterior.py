@@ -106,7 +106,7 @@ class PartitionPosterior(Posterior):
         return self.problem.layout.subjects
 
     def notes(self) -> list[str]:
-        return notes(self.problem)
+        return notes(self.problem, self.data)
 
     def traces(self) -> dict[str, Floats]:
         shape = self.labels.shape[:2]

@@ -18,6 +18,7 @@ from partita.engine.recipe import Recipe
 from partita.engine.regression_prior import likelihood_settings
 from partita.engine.relevance import default_powers
 from partita.engine.response import Response
+from partita.engine.scales import find_wild, tamed
 from partita.engine.similarity_terms import Covariates, Term, auxiliary_terms, spread_terms
 from partita.errors import DataError, ModelError
 from partita.models.cohesions import DP, NGG, Cohesion, PitmanYor, Uniform
@@ -45,12 +46,12 @@ class Problem:
                 f"a fit needs 2 to {MOST_ROWS:,} rows, but the data has {frame.height:,}"
             )
         layout = lay_out(recipe, frame)
-        names = (*recipe.covariates, *recipe.predictors, *recipe.shared, *recipe.by_occasion)
-        columns = {name: Column.learn(frame[name]) for name in dict.fromkeys(names)}
+        columns = {name: Column.learn(frame[name]) for name in recipe.inputs}
+        find_wild(frame, recipe.scaled_columns)
         encoding = _learn_regression(recipe, frame, layout, columns)
         subjects = _observations(encoding, layout)
         covariates = Covariates.learn(
-            [columns[name] for name in recipe.covariates], layout.subjects
+            [columns[name] for name in recipe.covariates], layout.subjects, recipe.similarity
         )
         terms, powers = similarity_terms(recipe, covariates, subjects)
         encoding = dataclasses.replace(encoding, terms=tuple(features for _, features in terms))
@@ -134,7 +135,7 @@ def _learn_regression(
         shared = tuple(dataclasses.replace(feature, centre=0.0) for feature in shared)
     has_scale = recipe.occasion_prior is not None and recipe.occasion_prior.b is not None
     by_occasion = tuple(_uncentred(feature, keep_units=has_scale) for feature in by_occasion)
-    fill = fill.with_covariance(fill.read(layout.rows))
+    fill = fill.with_covariance(tamed(fill.read(layout.rows)))
     return Encoding(response, Features(predictors), Features(shared), Features(by_occasion), fill)
 
 

@@ -58,10 +58,19 @@ class Recipe:
             raise ModelError("censored needs a Gaussian or SkewNormal likelihood")
 
     @property
+    def inputs(self) -> list[str]:
+        names = [*self.covariates, *self.predictors, *self.shared, *self.by_occasion]
+        return list(dict.fromkeys(names))
+
+    @property
     def columns(self) -> list[str]:
         single = [self.subject, self.response, self.censored, *(self.timing or {}).values()]
-        names = [*single, *self.covariates, *self.predictors, *self.shared, *self.by_occasion]
-        return list(dict.fromkeys(name for name in names if name is not None))
+        return list(dict.fromkeys(name for name in [*single, *self.inputs] if name is not None))
+
+    @property
+    def scaled_columns(self) -> list[str]:
+        """Those that are standardised as they stand. Gaps are logged first, and levels counted."""
+        return self.inputs if self.timing or self.has_levels else [self.response, *self.inputs]
 
     @property
     def is_ordinal(self) -> bool:

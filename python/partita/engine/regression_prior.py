@@ -9,6 +9,7 @@ import numpy as np
 from partita.arrays import Floats
 from partita.engine.encoding import Encoding, Subjects
 from partita.engine.recipe import Recipe
+from partita.engine.scales import tamed
 from partita.models.likelihoods import Ordinal, Probit, SkewNormal
 from partita.models.priors import Normal, NormalInverseGamma, as_matrix, as_vector
 
@@ -72,6 +73,7 @@ def least_squares(subjects: Subjects) -> tuple[Floats, float, Floats]:
     design, y = subjects.rows[:, :own], subjects.rows[:, own]
     if subjects.shared is not None:
         design = np.hstack([design, subjects.shared])
+    design, y = tamed(design, to_mean=True), tamed(y, to_mean=True)
     rows, size = design.shape
     gram = design.T @ design
     ridge = 1e-9 * rows if rows > 2 * size + 4 else size

@@ -9,7 +9,7 @@ import polars as pl
 
 from partita.arrays import Floats
 from partita.data.columns import Column, require_complete
-from partita.engine.features import centre_and_scale
+from partita.engine.scales import centre_and_scale, tamed
 from partita.errors import DataError, ModelError
 from partita.models.likelihoods import Likelihood, Ordinal, Probit
 
@@ -41,7 +41,7 @@ class Response:
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats) -> Response:
-        centre, scale = centre_and_scale(values)
+        centre, scale = centre_and_scale(tamed(values))
         if not scale:
             raise DataError(f"the response {name!r} is constant, so there is nothing to fit")
         return cls(name, centre, scale)

@@ -13,7 +13,7 @@ from partita.data.columns import Column
 from partita.engine.features import Feature, Features
 from partita.errors import ModelError
 from partita.models.priors import NormalInverseGamma, NormalInverseWishart, as_matrix, as_vector
-from partita.models.similarities import Auxiliary, DoubleDipper, Gower, Variance
+from partita.models.similarities import Auxiliary, DoubleDipper, Gower, Similarity, Variance
 
 Term: TypeAlias = tuple[dict[str, Any], Features]
 
@@ -30,10 +30,12 @@ class Covariates:
     categorical: tuple[Column, ...]
 
     @classmethod
-    def learn(cls, columns: list[Column], frame: pl.DataFrame) -> Covariates:
-        continuous = (
-            Feature.standardised(column, frame) for column in columns if not column.levels
-        )
+    def learn(
+        cls, columns: list[Column], frame: pl.DataFrame, similarity: Similarity
+    ) -> Covariates:
+        # The other similarities are defined by the plain standard deviation.
+        tame = isinstance(similarity, Auxiliary)
+        continuous = (Feature.standardised(c, frame, tame=tame) for c in columns if not c.levels)
         return cls(
             frame, Features(tuple(continuous)), tuple(column for column in columns if column.levels)
         )
