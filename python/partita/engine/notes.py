@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from partita.engine.problem import Problem
-from partita.engine.scales import find_wild
+from partita.engine.scales import name_wild
 
 
 def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
@@ -36,7 +36,7 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
             f"In the regression, missing values of {', '.join(holes)} are filled by least squares "
             "from the row's other predictors. No row was dropped."
         )
-    if wild := find_wild(data, recipe.scaled_columns):
+    if wild := name_wild(data, recipe.scaled_columns):
         said.append(
             f"These values lie far from the rest: {'; '.join(wild)}. They were fitted as they "
             "stand, but did not set the default priors. Make any code for a missing value null."

@@ -18,7 +18,7 @@ from partita.engine.recipe import Recipe
 from partita.engine.regression_prior import likelihood_settings
 from partita.engine.relevance import default_powers
 from partita.engine.response import Response
-from partita.engine.scales import find_wild, tamed
+from partita.engine.scales import require_computable, tamed
 from partita.engine.similarity_terms import Covariates, Term, auxiliary_terms, spread_terms
 from partita.errors import DataError, ModelError
 from partita.models.cohesions import DP, NGG, Cohesion, PitmanYor, Uniform
@@ -47,7 +47,7 @@ class Problem:
             )
         layout = lay_out(recipe, frame)
         columns = {name: Column.learn(frame[name]) for name in recipe.inputs}
-        find_wild(frame, recipe.scaled_columns)
+        require_computable(frame, recipe.scaled_columns)
         encoding = _learn_regression(recipe, frame, layout, columns)
         subjects = _observations(encoding, layout)
         covariates = Covariates.learn(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -51,13 +51,9 @@ def centre_and_scale(values: Floats) -> tuple[float, float]:
     return float(scaled.mean()) * unit, float(scaled.std(ddof=1)) * unit
 
 
-def find_wild(frame: pl.DataFrame, names: Iterable[str]) -> list[str]:
-    """Where these columns have wild values. Refuses any that are too far to compute with."""
-    found = []
-    for series in map(frame.get_column, names):
-        column = Column.learn(series)
-        if column.levels or not (wild := is_wild(values := column.numbers(series))).any():
-            continue
+def require_computable(frame: pl.DataFrame, names: Iterable[str]) -> None:
+    """Refuses wild values that are too far from the rest of their column to compute with."""
+    for series, values, wild in _with_wild_values(frame, names):
         centre, scale = centre_and_scale(values[~wild])
         if (far := np.abs(values - centre) / _WILDEST > scale).any():
             raise DataError(
@@ -65,5 +61,21 @@ def find_wild(frame: pl.DataFrame, names: Iterable[str]) -> list[str]:
                 f"other values in {name_rows(pl.Series(far), series)} (counting from 0). If that "
                 "is a code for a missing value, make it null; if it is real, take logarithms"
             )
-        found.append(f"{series.name!r} in {name_rows(pl.Series(wild), series)}")
-    return found
+
+
+def name_wild(frame: pl.DataFrame, names: Iterable[str]) -> list[str]:
+    """Each of these columns that has wild values, with their rows."""
+    return [
+        f"{series.name!r} in {name_rows(pl.Series(wild), series)}"
+        for series, _, wild in _with_wild_values(frame, names)
+    ]
+
+
+def _with_wild_values(
+    frame: pl.DataFrame, names: Iterable[str]
+) -> Iterator[tuple[pl.Series, Floats, Flags]]:
+    for series in map(frame.get_column, names):
+        if series.dtype.is_numeric() or series.dtype.is_temporal():
+            values = Column.learn(series).numbers(series)
+            if (wild := is_wild(values)).any():
+                yield series, values, wild
