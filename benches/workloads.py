@@ -85,6 +85,7 @@ def every_sampler() -> dict[str, tuple]:
             auxiliary, partita.Ordinal(latent), response="grade"
         ),
         "PPMx, g_A, probit": paper_model(g_a, partita.Probit(latent), response="event"),
+        "PPMx, g_A, ordinal": paper_model(g_a, partita.Ordinal(latent), response="grade"),
     }
     gaps = partita.GapTimes(
         **DONORS, similarity=partita.Auxiliary(power=1), likelihood=skewed, shared_prior=latent
