@@ -26,6 +26,7 @@ lint: build $(VENV)/test.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # `make bench ARGS="peers scaling"` runs only those sections.
 bench: build $(VENV)/bench.installed

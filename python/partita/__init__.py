@@ -5,15 +5,16 @@ from types import ModuleType
 
 from partita import datasets
 from partita._core import __version__
-from partita.curves.model import RestrictedDPM
 from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelError
-from partita.models.cohesions import DP, NGG, FiniteMixture, PitmanYor, Uniform
+from partita.loading import load
+from partita.models.dirichlet import DPM, JointDPM
 from partita.models.gap_times import GapTimes
-from partita.models.likelihoods import Gaussian, Ordinal, Probit, SkewNormal
-from partita.models.mixtures import DPM, JointDPM
 from partita.models.ppmx import PPMx
-from partita.models.priors import Beta, Gamma, Normal, NormalInverseGamma, NormalInverseWishart
-from partita.models.similarities import (
+from partita.models.restricted import RestrictedDPM
+from partita.parts.cohesions import DP, NGG, FiniteMixture, PitmanYor, Uniform
+from partita.parts.likelihoods import Gaussian, Ordinal, Probit, SkewNormal
+from partita.parts.priors import Beta, Gamma, Normal, NormalInverseGamma, NormalInverseWishart
+from partita.parts.similarities import (
     Auxiliary,
     Compactness,
     DoubleDipper,
@@ -22,8 +23,9 @@ from partita.models.similarities import (
     Variance,
 )
 from partita.prior import cohesion_for, prior_n_clusters, prior_partitions
-from partita.results.fit import Fit, load
-from partita.results.loo import Loo, compare
+from partita.results.comparison import compare
+from partita.results.fit import Fit
+from partita.results.loo import Loo
 from partita.results.partitions import CredibleBall
 from partita.tuning import Tuning, tune
 

@@ -11,21 +11,22 @@ import polars as pl
 
 from partita import _core
 from partita.arrays import Floats, Integers
+from partita.checks import integer, number, part
 from partita.data.columns import Column
 from partita.data.table import read_table
-from partita.engine.chains import Chains, Job
-from partita.engine.encoding import Subjects, read_terms
-from partita.engine.layout import lay_out
 from partita.engine.moves import Moves
-from partita.engine.problem import MOST_ROWS, cohesion_settings, similarity_terms
-from partita.engine.similarity_terms import Covariates
 from partita.errors import DataError, ModelError
-from partita.models.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor
+from partita.mixture.chains import Chains, Job
+from partita.mixture.encoding import Subjects, read_terms
+from partita.mixture.layout import lay_out
+from partita.mixture.problem import MOST_ROWS, cohesion_settings, similarity_terms
+from partita.mixture.similarity_terms import Covariates
 from partita.models.partition_model import PartitionModel
-from partita.models.priors import Beta, Gamma
-from partita.models.run import Schedule, Workers
-from partita.models.spec import integer, number, part
+from partita.parts.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor
+from partita.parts.priors import Beta, Gamma
 from partita.results.partitions import k_table
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 _NO_LIKELIHOOD = {"family": "gaussian", "mean": [0], "precision": [1], "shape": 1, "scale": 1}
 

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from partita import PPMx, Probit
 from partita.arrays import Floats
 from partita.data.columns import Column
 from partita.data.table import read_table
 from partita.extras import import_extra
+from partita.models.ppmx import PPMx
+from partita.parts.likelihoods import Probit
 from partita.results.fit import Fit
 
 import_extra("sklearn", package="scikit-learn", extra="sklearn", purpose="partita.sklearn")

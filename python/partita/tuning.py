@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from partita.checks import part
 from partita.data.table import read_table
 from partita.engine.moves import Moves
-from partita.engine.problem import Problem
 from partita.errors import ModelError
+from partita.mixture.problem import Problem
 from partita.models.gap_times import GapTimes
 from partita.models.ppmx import PPMx
-from partita.models.run import Schedule, Workers
-from partita.models.similarities import Compactness, NoSimilarity
-from partita.models.spec import part
-from partita.results.fit import Fit, finish
+from partita.parts.similarities import Compactness, NoSimilarity
+from partita.results.fit import Fit
 from partita.results.loo import leave_one_out
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 _MULTIPLES = (0.125, 0.25, 0.5, 1.0, 2.0)
 
@@ -95,9 +96,10 @@ def tune(
         if best is None or elpd > best[0]:
             best = elpd, fit
     assert best is not None
-    best[1].posterior.threads = threads
+    chosen = best[1].posterior
+    chosen.threads = threads
     return Tuning(
-        finish(best[1].posterior),
+        model.fit_type.of(lambda: chosen),
         pl.DataFrame(rows).sort("elpd", descending=True, maintain_order=True),
     )
 
@@ -141,4 +143,4 @@ def _fit_and_score(
 ) -> tuple[Fit, float, float]:
     posterior = model.posterior_type.sample(model, frame, schedule, workers, Moves())
     score = leave_one_out(posterior)
-    return Fit(posterior), score.elpd, score.se
+    return model.fit_type(posterior), score.elpd, score.se

@@ -158,7 +158,7 @@ def test_draws_follow_the_posterior():
 def test_the_grid_stays_close_to_the_exact_posterior(monkeypatch):
     data, model = kinked(1500), given()
     exact = model.fit(data)
-    monkeypatch.setattr("partita.curves.model._AFFORDABLE_GIVEN", 1000)
+    monkeypatch.setattr("partita.models.restricted._AFFORDABLE_GIVEN", 1000)
     grid = model.fit(data)
     assert "exact recursion" in exact.summary()
     assert "on a grid, an approximation" in " ".join(grid.summary().split())

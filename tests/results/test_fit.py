@@ -109,7 +109,7 @@ def test_the_summary_names_the_event_and_the_order_of_levels():
 
 def test_the_summary_of_a_huge_fit_does_not_search(monkeypatch):
     monkeypatch.setattr("partita.results.summary._QUICK_LABELS", 100)
-    fit = partita.Fit(fitted("ppmx").posterior)
+    fit = type(fitted("ppmx"))(fitted("ppmx").posterior)
     assert "Left out" in fit.summary()
     fit.partition()
     assert "Estimated partition" in fit.summary()

@@ -4,7 +4,7 @@ import numpy as np
 import partita
 import pytest
 from partita import ModelError
-from partita.results import limits
+from partita import memory as limits
 from results.fits import CASES, fitted
 
 GB = 10**9

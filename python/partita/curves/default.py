@@ -14,7 +14,7 @@ from partita.arrays import Floats
 from partita.curves import grids
 from partita.curves.problem import Prior, Problem
 from partita.curves.series import Series
-from partita.models.priors import NormalInverseGamma
+from partita.parts.priors import NormalInverseGamma
 
 _MARGIN = 3.0
 """A run's span reaches this many typical spacings beyond its first and last x."""

@@ -9,7 +9,7 @@ import numpy as np
 from partita.curves.problem import Problem
 from partita.curves.series import Series
 from partita.errors import ModelError
-from partita.models.priors import Normal, NormalInverseGamma, as_matrix, as_vector
+from partita.parts.priors import Normal, NormalInverseGamma, as_matrix, as_vector
 
 _LEAST_NOISE = 1e-4
 

@@ -18,13 +18,13 @@ from partita.curves.draws import Draws
 from partita.curves.problem import Problem
 from partita.curves.series import Series, Units
 from partita.errors import ModelError
-from partita.models.run import Schedule
-from partita.results.limits import require_memory
+from partita.memory import require_memory
 from partita.results.partitions import by_size, k_table, top_table
 from partita.results.posterior import Posterior, Roles, Saved
+from partita.running.schedule import Schedule
 
 if TYPE_CHECKING:
-    from partita.curves.model import RestrictedDPM
+    from partita.models.restricted import RestrictedDPM
 
 _PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
 

@@ -11,7 +11,7 @@ from partita import _core
 from partita.curves.series import Series
 
 Prior: TypeAlias = dict[str, Any]
-"""A prior in standard units, with the fields of the core's `ordered::prior::Prior`."""
+"""A prior in standard units, with the fields of the core's `curves::prior::Prior`."""
 
 
 @dataclass(frozen=True, eq=False)

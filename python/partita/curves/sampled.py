@@ -18,11 +18,10 @@ from partita.curves import grids
 from partita.curves.draws import Draws
 from partita.curves.posterior import CurvePosterior, Setting, require_room_for, saved_draws
 from partita.curves.problem import Problem
-from partita.errors import Interrupted
-from partita.models.run import Schedule, Workers
-from partita.models.spec import Spec
-from partita.results.fit import Fit
-from partita.results.posterior import Saved
+from partita.parts.spec import Spec
+from partita.results.posterior import Saved, Stopped
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 _LOCAL_ROUND, _REMOTE_ROUND = 0.2, 2.0
 """Seconds. Chains advance together in rounds, and Ctrl-C loses only the one that it cuts short."""
@@ -104,8 +103,7 @@ class Sampled(CurvePosterior):
                 setting.problem, chains.states, chains.plan(schedule), total, workers, rounds
             )
         except KeyboardInterrupt:
-            partial = so_far()
-            raise Interrupted(None if partial is None else Fit(partial)) from None
+            raise Stopped(so_far()) from None
         whole = so_far()
         assert whole is not None
         return whole

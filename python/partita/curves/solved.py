@@ -14,9 +14,10 @@ from partita.arrays import Floats, Integers
 from partita.curves import grids
 from partita.curves.draws import Draws
 from partita.curves.posterior import CurvePosterior, Setting, require_room_for, saved_draws
-from partita.models.run import Schedule, Workers
-from partita.models.spec import Spec
+from partita.parts.spec import Spec
 from partita.results.posterior import Saved
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 
 class Solved(CurvePosterior):

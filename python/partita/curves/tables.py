@@ -9,7 +9,7 @@ from partita.arrays import Floats, Integers
 from partita.curves.given import term_names
 from partita.curves.problem import Problem
 from partita.curves.series import Series
-from partita.results.limits import require_memory
+from partita.memory import require_memory
 
 _OWN_COLUMNS = ("cluster", "from", "to", "size", "origin", "intercept", "sd")
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from partita.models.spec import integer
+from partita.checks import integer
 
 _CENTRES = np.array([[-3.0, 3.0], [0.0, 0.0], [3.0, 3.0]])
 _RATES = np.array([0.1, 0.5, 0.9])

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from partita.arrays import Floats
-from partita.models.spec import integer
+from partita.checks import integer
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 import numpy as np
 import polars as pl
 
-from partita.models.spec import integer
+from partita.checks import integer
 
 DONOR_COEFFICIENTS = MappingProxyType(
     {"female": 0.45, "rh_negative": -0.06, "bmi": -0.01, "haemoglobin": -0.04}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from partita.checks import choice, integer
 from partita.errors import ModelError
-from partita.models.spec import choice, integer
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partita.engine.gaps import GapPosterior
-from partita.engine.recipe import Recipe
+from partita.checks import part
 from partita.errors import ModelError
-from partita.models.cohesions import NGG, Cohesion
-from partita.models.likelihoods import Gaussian, Likelihood, SkewNormal
+from partita.mixture.fit import GapFit
+from partita.mixture.gaps import GapPosterior
+from partita.mixture.recipe import Recipe
 from partita.models.partition_model import PartitionModel
-from partita.models.priors import Normal, NormalInverseGamma
-from partita.models.similarities import Auxiliary, Similarity
-from partita.models.spec import part
+from partita.parts.cohesions import NGG, Cohesion
+from partita.parts.likelihoods import Gaussian, Likelihood, SkewNormal
+from partita.parts.priors import Normal, NormalInverseGamma
+from partita.parts.similarities import Auxiliary, Similarity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,7 @@ class GapTimes(PartitionModel):
     occasion_prior: NormalInverseGamma | None = None
 
     posterior_type = GapPosterior
+    fit_type = GapFit
 
     def __post_init__(self) -> None:
         self._check_columns(

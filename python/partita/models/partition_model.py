@@ -6,18 +6,22 @@ from abc import ABC, abstractmethod
 from concurrent.futures import Executor
 from typing import ClassVar
 
+from partita.checks import column_name, column_names, part
 from partita.engine.moves import Moves
-from partita.engine.posterior import PartitionPosterior
-from partita.engine.recipe import Recipe
-from partita.models.run import Schedule, Workers
-from partita.models.spec import Spec, column_name, column_names, part
-from partita.results.fit import Fit, finish
+from partita.mixture.fit import RegressionFit
+from partita.mixture.posterior import PartitionPosterior
+from partita.mixture.recipe import Recipe
+from partita.parts.spec import Spec
+from partita.results.fit import Fit
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 
 class PartitionModel(Spec, ABC):
     """The base of `PPMx`, `DPM`, `JointDPM` and `GapTimes`."""
 
     posterior_type: ClassVar[type[PartitionPosterior]] = PartitionPosterior
+    fit_type: ClassVar[type[Fit]] = RegressionFit
 
     @abstractmethod
     def recipe(self) -> Recipe:
@@ -47,7 +51,9 @@ class PartitionModel(Spec, ABC):
         schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
         workers = Workers(threads, progress, executor)
         part("moves", moves, Moves)
-        return finish(self.posterior_type.sample(self, data, schedule, workers, moves or Moves()))
+        return self.fit_type.of(
+            lambda: self.posterior_type.sample(self, data, schedule, workers, moves or Moves())
+        )
 
     def _check_columns(self, *, single: tuple[str, ...], lists: tuple[str, ...]) -> None:
         """Checks the arguments that name columns. The first of `single` must be given."""

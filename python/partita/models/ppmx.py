@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partita.engine.recipe import Recipe
-from partita.models.cohesions import NGG, Cohesion
-from partita.models.likelihoods import Gaussian, Likelihood
+from partita.mixture.recipe import Recipe
 from partita.models.partition_model import PartitionModel
-from partita.models.priors import Normal
-from partita.models.similarities import Auxiliary, Similarity
+from partita.parts.cohesions import NGG, Cohesion
+from partita.parts.likelihoods import Gaussian, Likelihood
+from partita.parts.priors import Normal
+from partita.parts.similarities import Auxiliary, Similarity
 
 
 @dataclass(frozen=True, kw_only=True)

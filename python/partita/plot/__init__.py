@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from partita.plot import chains, grouping, predictive
+from partita.results.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from partita.results.fit import Fit
 
 
 class Plots:

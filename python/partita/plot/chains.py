@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from partita.checks import choice, column_names
 from partita.errors import ModelError
-from partita.models.spec import choice, column_names
 from partita.plot.canvas import labelled, new_axes
+from partita.results.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from partita.results.fit import Fit
 
 
 def traces(fit: Fit, quantities: Sequence[str] | None, axes: Sequence[Axes] | None) -> list[Axes]:

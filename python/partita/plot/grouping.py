@@ -9,16 +9,15 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from partita.arrays import Integers
+from partita.checks import choice
 from partita.errors import ModelError
-from partita.models.spec import choice
 from partita.plot.canvas import MOST_LINES, PLAIN, labelled, legend
 from partita.results.clusters import is_measured, profile_columns
+from partita.results.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
-
-    from partita.results.fit import Fit
 
 _MOST_PIXELS = 1000
 _MOST_POINTS = 20_000

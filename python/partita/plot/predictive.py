@@ -10,19 +10,17 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from partita.arrays import Floats
+from partita.checks import choice
 from partita.data.columns import Column
 from partita.errors import ModelError
-from partita.models.gap_times import GapTimes
-from partita.models.spec import choice
 from partita.plot.canvas import MOST_LINES, PLAIN, labelled, legend
 from partita.plot.grouping import dots, is_continuous, plottable, spread
 from partita.results import arguments
+from partita.results.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
-
-    from partita.results.fit import Fit
 
 _POINTS = 300
 _MOST_DOTS = 5000
@@ -154,7 +152,7 @@ def _span(predicted: pl.DataFrame, start: float | None) -> Floats:
 
 
 def _has_gaps(fit: Fit) -> bool:
-    return isinstance(fit.model, GapTimes)
+    return hasattr(fit, "next_gap")
 
 
 def _response_label(fit: Fit) -> str:

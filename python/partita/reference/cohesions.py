@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import gammaln, logsumexp, roots_genlaguerre, roots_jacobi
 
 from partita.arrays import Floats
-from partita.models.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor, Uniform
-from partita.models.priors import Beta, Gamma
+from partita.parts.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor, Uniform
+from partita.parts.priors import Beta, Gamma
 
 _NODES = 24
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammainccinv, log_ndtr, ndtr, ndtri, owens_t
 
 from partita.arrays import Floats
-from partita.models.likelihoods import SkewNormal
+from partita.parts.likelihoods import SkewNormal
 from partita.reference.problem import Problem, Rows, explicit, moments
 
 _TINY = 1e-300

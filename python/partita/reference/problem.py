@@ -15,9 +15,9 @@ from partita.data.columns import Column, require_complete
 from partita.data.gaps import censoring_flags, gap_table, subject_index
 from partita.data.table import read_table
 from partita.errors import ModelError
-from partita.models.likelihoods import Ordinal, Probit
 from partita.models.partition_model import PartitionModel
-from partita.models.priors import as_matrix, as_vector
+from partita.parts.likelihoods import Ordinal, Probit
+from partita.parts.priors import as_matrix, as_vector
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from scipy import stats
 from scipy.special import logsumexp, ndtr, ndtri
 
 from partita.arrays import Floats, Integers
-from partita.curves.model import RestrictedDPM
 from partita.data.table import read_table
 from partita.errors import ModelError
-from partita.models.priors import Normal, as_matrix, as_vector
+from partita.models.restricted import RestrictedDPM
+from partita.parts.priors import Normal, as_matrix, as_vector
 
 
 class Runs:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import gammaln, multigammaln, xlogy
 
 from partita.arrays import Floats
-from partita.models.priors import NormalInverseWishart
-from partita.models.similarities import (
+from partita.parts.priors import NormalInverseWishart
+from partita.parts.similarities import (
     Auxiliary,
     Compactness,
     DoubleDipper,

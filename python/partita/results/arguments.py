@@ -10,20 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from partita.arrays import Floats, Integers
+from partita.checks import number
 from partita.errors import ModelError
-from partita.models.spec import number
 
 
 def level(value: object) -> float:
     """The probability that an interval holds."""
     return number("level", value, above=0, below=1)
-
-
-def flag(argument: str, value: object) -> bool:
-    """`value`, which must be True or False."""
-    if not isinstance(value, bool | np.bool_):
-        raise ModelError(f"{argument} must be True or False, not {value!r}")
-    return bool(value)
 
 
 def grid(value: ArrayLike) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from partita._core import __version__
 from partita.arrays import Floats
 from partita.extras import import_extra
-from partita.results.limits import require_memory
+from partita.memory import require_memory
 from partita.results.posterior import Posterior
 
 

@@ -3,39 +3,61 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from partita.arrays import Floats, Integers
-from partita.models.run import Workers
-from partita.models.spec import Spec, choice, integer, number
-from partita.results import arguments, clusters, convergence, loo
-from partita.results.limits import require_memory
+from partita.checks import choice, flag, integer
+from partita.errors import Interrupted, MissingMethod
+from partita.memory import require_memory
+from partita.parts.spec import Spec
+from partita.results import arguments, clusters, convergence, loo, storage
+from partita.results.export import to_arviz
+from partita.results.layout import Section
 from partita.results.partitions import CredibleBall, by_size
-from partita.results.posterior import Posterior, Saved
-
-if TYPE_CHECKING:
-    from partita.plot import Plots
-    from partita.results.summary import Summary
+from partita.results.posterior import Posterior, Saved, Stopped
+from partita.results.summary import (
+    Summary,
+    cluster_sections,
+    headline,
+    is_quick_to_search,
+    summarise,
+)
+from partita.running.workers import Workers
 
 _LOSSES = ("vi", "binder")
 
 
-class Fit:
+class Fit(ABC):
     """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input order.
 
     Where a method takes a `partition`, that is one label per subject, counting from 0; the default
     is `fit.partition()`. `new` is a table in any form that `fit` takes.
     """
 
+    models: ClassVar[str]
+    """The models whose fits are of this class."""
+
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
         self._partitions: dict[tuple[str, bool], Integers] = {}
+
+    @classmethod
+    def of(cls, sample: Callable[[], Posterior]) -> Self:
+        """Runs `sample`. It warns if the chains disagree, and keeps their draws on Ctrl-C."""
+        try:
+            posterior = sample()
+        except KeyboardInterrupt as stop:
+            so_far = stop.posterior if isinstance(stop, Stopped) else None
+            raise Interrupted(so_far and cls(so_far)) from None
+        convergence.warn_if_unsettled(posterior)
+        return cls(posterior)
 
     @property
     def model(self) -> Spec:
@@ -55,17 +77,18 @@ class Fit:
         return self.posterior.log_evidence
 
     @property
-    def plot(self) -> Plots:
+    @abstractmethod
+    def plot(self) -> Any:
         """Plots of this fit, such as `fit.plot.n_clusters()`. They need matplotlib."""
-        from partita.plot import Plots
-
-        return Plots(self)
 
     def summary(self) -> Summary:
         """The model, its clusters, its convergence and the defaults it chose, as text."""
-        from partita.results.summary import summarise
+        return summarise(self.posterior, self._findings())
 
-        return summarise(self, self._partitions.get(("vi", True)))
+    def _findings(self) -> list[Section]:
+        """The sections of the summary that say what was found."""
+        is_quick = ("vi", True) in self._partitions or is_quick_to_search(self.posterior)
+        return cluster_sections(self.posterior, self.partition() if is_quick else None)
 
     def subjects(self) -> pl.DataFrame:
         """One row per subject, in the order of `labels`: its identifier and covariates."""
@@ -93,7 +116,7 @@ class Fit:
         `loss` is "vi" (variation of information) or "binder". `search=False` keeps to the sampled
         partitions.
         """
-        key = choice("loss", loss, _LOSSES), arguments.flag("search", search)
+        key = choice("loss", loss, _LOSSES), flag("search", search)
         if key not in self._partitions:
             self._partitions[key] = by_size(self.posterior.partition(*key))
         return self._partitions[key].copy()
@@ -154,60 +177,6 @@ class Fit:
         """The predictive density of each new row's response, (rows, grid points)."""
         return self.posterior.density(new, arguments.grid(grid))
 
-    def runs(self, level: float = 0.9) -> pl.DataFrame:
-        """Curves: the estimated runs of x, with their coefficients and noise."""
-        return self.posterior.runs(arguments.level(level))
-
-    def boundaries(self) -> pl.DataFrame:
-        """Curves: the probability of a boundary between each two neighbouring values of x."""
-        return self.posterior.boundaries()
-
-    def survival(self, new: object, grid: ArrayLike, waited: object = 0.0) -> Floats:
-        """Gap times: P(gap > t | gap > waited) for new subjects, (rows, grid points)."""
-        return self.posterior.survival(new, arguments.grid(grid), waited)
-
-    def next_gap(
-        self,
-        subjects: Sequence[Any] | None = None,
-        waited: object = None,
-        level: float = 0.9,
-        new: object = None,
-    ) -> pl.DataFrame:
-        """Gap times: the next gap of known subjects, given their histories.
-
-        By default that is every subject, having waited its censored time so far, with time-varying
-        predictors at their last values; `new` gives other values.
-        """
-        subjects = arguments.identifiers(subjects)
-        return self.posterior.next_gap(subjects, waited, arguments.level(level), new)
-
-    def next_gap_density(
-        self,
-        grid: ArrayLike,
-        subjects: Sequence[Any] | None = None,
-        waited: object = None,
-        new: object = None,
-    ) -> Floats:
-        """Gap times: the density of `next_gap`, (subjects, grid points)."""
-        subjects = arguments.identifiers(subjects)
-        return self.posterior.next_gap_density(arguments.grid(grid), subjects, waited, new)
-
-    def next_gap_survival(
-        self,
-        grid: ArrayLike,
-        subjects: Sequence[Any] | None = None,
-        waited: object = None,
-        new: object = None,
-    ) -> Floats:
-        """Gap times: the survival curve of `next_gap`, (subjects, grid points)."""
-        subjects = arguments.identifiers(subjects)
-        return self.posterior.next_gap_survival(arguments.grid(grid), subjects, waited, new)
-
-    def expected_events(self, window: float, level: float = 0.9) -> pl.DataFrame:
-        """Gap times: the number of events over all subjects in the coming `window`."""
-        window = number("window", window, above=0)
-        return self.posterior.expected_events(window, arguments.level(level))
-
     def traces(self) -> dict[str, Floats]:
         """The label-free quantities behind `diagnostics`, each (chains, draws)."""
         return {name: np.array(trace) for name, trace in self.posterior.traces().items()}
@@ -222,9 +191,7 @@ class Fit:
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
         """An `xarray.DataTree` of the traces and, unless turned off, each subject's likelihood."""
-        from partita.results.export import to_arviz
-
-        return to_arviz(self.posterior, arguments.flag("log_likelihood", log_likelihood))
+        return to_arviz(self.posterior, flag("log_likelihood", log_likelihood))
 
     def extend(
         self,
@@ -233,27 +200,35 @@ class Fit:
         threads: int | None = None,
         progress: bool | None = None,
         executor: Executor | None = None,
-    ) -> Fit:
+    ) -> Self:
         """A new fit with `draws` more per chain, as if it had run that long from the start."""
         workers = Workers(
             self.posterior.threads if threads is None else threads, progress, executor
         )
-        return finish(self.posterior.extend(integer("draws", draws, least=1), workers))
+        draws = integer("draws", draws, least=1)
+        return self.of(lambda: self.posterior.extend(draws, workers))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file for `partita.load`. It holds the training columns that the model uses."""
-        from partita.results import storage
-
         storage.write(self.posterior, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         held = self.posterior
         parts = type(held), held.model, held.data, held.schedule, held.to_saved(), held.threads
-        return _unpickle, parts
+        return _unpickle, (type(self), *parts)
+
+    if not TYPE_CHECKING:  # A type checker would take it that fits have every attribute.
+
+        def __getattr__(self, name):
+            for kind in Fit.__subclasses__():
+                if name[0] != "_" and name in vars(kind) and not isinstance(self, kind):
+                    raise MissingMethod(
+                        f"{name}() needs a fit of {kind.models}; "
+                        f"this is a fit of {type(self.model).__name__}"
+                    )
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __repr__(self) -> str:
-        from partita.results.summary import headline
-
         return f"<Fit of {headline(self.posterior)}>"
 
     def _repr_html_(self) -> str:
@@ -265,20 +240,7 @@ class Fit:
         return arguments.partition(partition, self.posterior.n_subjects)
 
 
-def finish(posterior: Posterior) -> Fit:
-    """The `Fit` that a model's `fit` returns, with a warning if its chains disagree."""
-    convergence.warn_if_unsettled(posterior)
-    return Fit(posterior)
-
-
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Reads a fit that `Fit.save` wrote. It runs no code from the file."""
-    from partita.results import storage
-
-    return Fit(storage.read(path))
-
-
-def _unpickle(kind: type[Posterior], *parts: Any) -> Fit:
+def _unpickle(fit_type: type[Fit], kind: type[Posterior], *parts: Any) -> Fit:
     model, data, schedule, saved, threads = parts
     # Dask delivers arrays at any address, and Rust borrows only aligned ones.
     arrays = {
@@ -286,4 +248,4 @@ def _unpickle(kind: type[Posterior], *parts: Any) -> Fit:
     }
     posterior = kind.from_saved(model, data, schedule, Saved(saved.values, arrays))
     posterior.threads = threads
-    return Fit(posterior)
+    return fit_type(posterior)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -14,9 +13,10 @@ from numpy.typing import NDArray
 from partita import _core
 from partita.arrays import Floats, Integers
 from partita.errors import ModelError
-from partita.models.run import Schedule, Workers
-from partita.models.spec import Spec
+from partita.parts.spec import Spec
 from partita.results.partitions import CredibleBall, by_size, k_table, top_table
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class Saved:
     arrays: dict[str, NDArray[np.generic]]
 
 
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C, with the posterior of the draws so far, if there are any."""
+
+    def __init__(self, posterior: Posterior | None) -> None:
+        self.posterior = posterior
+
+
 class Posterior(ABC):
     """Draws, or an exact solution, for one model and one data set.
 
@@ -59,13 +66,6 @@ class Posterior(ABC):
     """Set by exact fits alone."""
     is_sampled: bool = True
     """False where a recursion takes the place of Markov chains, and draws are independent."""
-
-    kinds: ClassVar[dict[str, type[Posterior]]] = {}
-    """The subclasses by `kind`: all that a saved file can ask for."""
-
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            Posterior.kinds.setdefault(cls.kind, cls)
 
     @property
     @abstractmethod
@@ -124,6 +124,11 @@ class Posterior(ABC):
     def from_saved(cls, model: Spec, data: pl.DataFrame, schedule: Schedule, saved: Saved) -> Self:
         """The inverse of `to_saved`."""
 
+    @classmethod
+    def migrated(cls, saved: Saved, format: int) -> Saved:
+        """What a file of that format holds, as `to_saved` would now give it."""
+        return saved
+
     # Summaries of the partition. A posterior that knows better than its labels overrides them.
 
     def n_clusters(self) -> pl.DataFrame:
@@ -172,46 +177,13 @@ class Posterior(ABC):
         bounds = inside[k == k.min()], inside[k == k.max()], inside
         return CredibleBall(level, loss, radius, *map(most_distant, bounds))
 
+    def relevance(self) -> pl.DataFrame:
+        """See `Fit.relevance`."""
+        model = type(self.model).__name__
+        raise ModelError(
+            "relevance() needs a fit of a model whose covariates steer the partition; "
+            f"this is a fit of {model}"
+        )
+
     def _draws(self) -> Integers:
         return np.require(self.labels, requirements=("C", "A")).reshape(-1, self.n_subjects)
-
-    # Members of some models only. See `Fit` for what each means.
-
-    def relevance(self) -> pl.DataFrame:
-        """`covariate, power, ...`."""
-        raise self._only_for("relevance", "a model whose covariates steer the partition")
-
-    def runs(self, level: float) -> pl.DataFrame:
-        raise self._only_for("runs", "RestrictedDPM")
-
-    def boundaries(self) -> pl.DataFrame:
-        raise self._only_for("boundaries", "RestrictedDPM")
-
-    def survival(self, new: object, grid: Floats, waited: object) -> Floats:
-        """(rows, grid points), for new subjects. `waited` is 0.0 unless the user gives it."""
-        raise self._only_for("survival", "GapTimes")
-
-    def next_gap(
-        self, subjects: Sequence[Any] | None, waited: object, level: float, new: object
-    ) -> pl.DataFrame:
-        """None means all known subjects, their censored times, and their last predictors."""
-        raise self._only_for("next_gap", "GapTimes")
-
-    def next_gap_density(
-        self, grid: Floats, subjects: Sequence[Any] | None, waited: object, new: object
-    ) -> Floats:
-        """(subjects, grid points)."""
-        raise self._only_for("next_gap_density", "GapTimes")
-
-    def next_gap_survival(
-        self, grid: Floats, subjects: Sequence[Any] | None, waited: object, new: object
-    ) -> Floats:
-        """(subjects, grid points)."""
-        raise self._only_for("next_gap_survival", "GapTimes")
-
-    def expected_events(self, window: float, level: float) -> pl.DataFrame:
-        raise self._only_for("expected_events", "GapTimes")
-
-    def _only_for(self, member: str, models: str) -> ModelError:
-        model = type(self.model).__name__
-        return ModelError(f"{member}() needs a fit of {models}; this is a fit of {model}")

@@ -10,6 +10,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,12 +19,12 @@ import polars as pl
 
 from partita._core import __version__
 from partita.errors import DataError, ModelError
-from partita.models.run import Schedule
-from partita.models.spec import from_plain, to_plain
-from partita.results.limits import require_memory
+from partita.memory import require_memory
+from partita.parts.spec import from_plain, to_plain
 from partita.results.posterior import Posterior, Saved
+from partita.running.schedule import Schedule
 
-FORMAT = 1
+FORMAT = 2
 """Goes up whenever older releases could misread a file. Every earlier format stays readable."""
 
 _HEADER, _DATA = "partita.json", "data.parquet"
@@ -73,7 +74,7 @@ def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str]) -> Posterior:
+def read(path: str | os.PathLike[str], kinds: Mapping[str, type[Posterior]]) -> Posterior:
     """The posterior in a saved file, or a `DataError` that says what is wrong with the file."""
     name = repr(os.fspath(path))
     with Path(path).expanduser().open("rb") as file:
@@ -98,23 +99,25 @@ def read(path: str | os.PathLike[str]) -> Posterior:
             )
         require_memory(size, f"loading {name}", "open it on a larger machine")
         try:
-            return _read_archive(archive, header)
+            return _read_archive(archive, header, kinds[header["kind"]])
         except _DAMAGE as error:
             raise _damaged(name, error) from error
 
 
-def _read_archive(archive: zipfile.ZipFile, header: dict[str, Any]) -> Posterior:
+def _read_archive(
+    archive: zipfile.ZipFile, header: dict[str, Any], kind: type[Posterior]
+) -> Posterior:
     arrays = {}
     for place, name in enumerate(header["arrays"]):
         with archive.open(f"{place}.npy") as member:
             arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
             if member.read(1):  # The checksum is tested on reaching the end.
                 raise ModelError(f"array {name!r} is longer than it says")
-    return Posterior.kinds[header["kind"]].from_saved(
+    return kind.from_saved(
         from_plain(header["model"]),
         pl.read_parquet(archive.read(_DATA)),
         Schedule.checked(**header["schedule"]),
-        Saved(header["values"], arrays),
+        kind.migrated(Saved(header["values"], arrays), header["format"]),
     )
 
 

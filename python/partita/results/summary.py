@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -15,9 +15,6 @@ from partita.results import clusters
 from partita.results.convergence import Diagnosis
 from partita.results.layout import Section, cell, rows_of
 from partita.results.posterior import Posterior
-
-if TYPE_CHECKING:
-    from partita.results.fit import Fit
 
 _QUICK_LABELS = 5 * 10**8
 """Subjects × draws up to which a summary searches for the partition unasked."""
@@ -45,15 +42,11 @@ def headline(posterior: Posterior) -> str:
     return f"{type(posterior.model).__name__} for {posterior.roles.response}: {size}"
 
 
-def summarise(fit: Fit, known_partition: Integers | None) -> Summary:
-    """The summary. `known_partition` is the default estimate, if it has been found already."""
-    posterior = fit.posterior
+def summarise(posterior: Posterior, findings: list[Section]) -> Summary:
+    """The findings, between what was fitted and how far it can be trusted."""
     sections = [
         Section(headline(posterior), sentences=list(_setting(posterior))),
-        _law_of_k(posterior),
-        _estimate(fit, known_partition),
-        _offered("Shared coefficients (90% intervals)", fit.coefficients, "coefficients"),
-        _offered("Covariates", fit.relevance, "relevance"),
+        *findings,
         _convergence(posterior),
         Section("Notes", sentences=posterior.notes()),
     ]
@@ -94,7 +87,8 @@ def _call(value: Any) -> str:
     return f"{type(value).__name__}({', '.join(given)})"
 
 
-def _law_of_k(posterior: Posterior) -> Section:
+def law_of_k(posterior: Posterior) -> Section:
+    """The likeliest numbers of clusters."""
     law = posterior.n_clusters()
     mean = float((law["k"] * law["probability"]).sum())
     likely = law.top_k(10, by="probability")
@@ -106,21 +100,31 @@ def _law_of_k(posterior: Posterior) -> Section:
     return Section(f"Number of clusters (mean {mean:,.1f})", rows)
 
 
-def _estimate(fit: Fit, partition: Integers | None) -> Section:
-    posterior = fit.posterior
-    runs = _offered("Estimated runs", lambda: _without_intervals(fit.runs()), "runs")
-    if runs.rows:
-        return runs
+def is_quick_to_search(posterior: Posterior) -> bool:
+    """Whether a summary may look for the point estimate unasked."""
+    schedule = posterior.schedule
+    return posterior.n_subjects * schedule.chains * schedule.draws <= _QUICK_LABELS
+
+
+def cluster_sections(posterior: Posterior, partition: Integers | None) -> list[Section]:
+    """The law of k, the clusters of `partition` if it is known, and the model's other tables."""
+    shared = "Shared coefficients (90% intervals)"
+    return [
+        law_of_k(posterior),
+        _estimate(posterior, partition),
+        top_of(shared, lambda: posterior.coefficients(0.9), "coefficients"),
+        top_of("Covariates", posterior.relevance, "relevance"),
+    ]
+
+
+def _estimate(posterior: Posterior, partition: Integers | None) -> Section:
     if partition is None:
-        labels = posterior.n_subjects * posterior.schedule.chains * posterior.schedule.draws
-        if labels > _QUICK_LABELS:
-            advice = "Left out to keep this quick: fit.clusters() finds and describes them."
-            return Section("Estimated clusters", sentences=[advice])
-    partition = fit.partition()
+        advice = "Left out to keep this quick: fit.clusters() finds and describes them."
+        return Section("Estimated clusters", sentences=[advice])
     profiles = clusters.profiles(posterior, partition)
     coefficients = posterior.cluster_coefficients(partition, 0.9).head(_MOST_CLUSTERS)
     header, size, *profile = zip(*rows_of(profiles.head(_MOST_CLUSTERS)), strict=True)
-    parameters = list(zip(*rows_of(_without_intervals(coefficients)), strict=True))
+    parameters = list(zip(*rows_of(without_intervals(coefficients)), strict=True))
     rows: list[Sequence[str]] = [header, size, *profile[:_MOST_ROWS], *parameters[:_MOST_ROWS]]
     cut = profiles.height > _MOST_CLUSTERS or max(len(profile), len(parameters)) > _MOST_ROWS
     rest = "the whole table, with intervals" if cut else "intervals"
@@ -128,12 +132,12 @@ def _estimate(fit: Fit, partition: Integers | None) -> Section:
     return Section(heading, rows, [f"fit.clusters() gives {rest}."])
 
 
-def _without_intervals(table: pl.DataFrame) -> pl.DataFrame:
+def without_intervals(table: pl.DataFrame) -> pl.DataFrame:
     ends = {f"{name}_{end}" for name in table.columns for end in ("lower", "upper")}
     return table[:, [name for name in table.columns if name not in ends]]
 
 
-def _offered(heading: str, table: Callable[[], pl.DataFrame], member: str) -> Section:
+def top_of(heading: str, table: Callable[[], pl.DataFrame], member: str) -> Section:
     """The top of a table, or nothing if this model has none."""
     try:
         frame = table()

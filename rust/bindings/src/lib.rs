@@ -2,18 +2,18 @@
 
 use pyo3::prelude::*;
 
+mod curves;
+mod mixture;
 mod summary;
-
-mod engine;
-mod ordered;
-
+mod trend;
 pub mod watch;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    engine::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<watch::SharedControl>()?;
+    curves::register(module)?;
+    mixture::register(module)?;
     summary::register(module)?;
-    ordered::register(module)?;
-    Ok(())
+    trend::register(module)
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use partita_core::{Control, Error};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
 
 pyo3::import_exception!(partita.errors, ModelError);
 
@@ -19,13 +20,44 @@ pub fn to_python(error: Error) -> PyErr {
     }
 }
 
+/// Lets one thread stop work that others were given. A copy in another process is a new one.
+#[pyclass(frozen, name = "Control", module = "partita._core")]
+#[derive(Default)]
+pub struct SharedControl(pub Control);
+
+#[pymethods]
+impl SharedControl {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn stop(&self) {
+        self.0.stop();
+    }
+
+    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> (Bound<'py, PyType>, Bound<'py, PyTuple>) {
+        (slf.get_type(), PyTuple::empty(slf.py()))
+    }
+}
+
 /// Runs `work` to its end, or raises what stopped it. `threads = None` means every core.
 pub fn run<T: Send>(
     py: Python<'_>,
     threads: Option<usize>,
     work: impl FnOnce(&Control) -> partita_core::Result<T> + Send,
 ) -> PyResult<T> {
-    match run_to_stop(py, threads, None, work)? {
+    run_under(py, threads, &Control::default(), work)
+}
+
+/// The same, under a control that another thread may stop.
+pub fn run_under<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    control: &Control,
+    work: impl FnOnce(&Control) -> partita_core::Result<T> + Send,
+) -> PyResult<T> {
+    match run_to_stop(py, threads, None, control, work)? {
         (_, Some(signal)) => Err(signal),
         (result, None) => result.map_err(to_python),
     }
@@ -37,6 +69,7 @@ pub fn run_to_stop<T: Send>(
     py: Python<'_>,
     threads: Option<usize>,
     progress: Option<&Bound<'_, PyAny>>,
+    control: &Control,
     work: impl FnOnce(&Control) -> T + Send,
 ) -> PyResult<(T, Option<PyErr>)> {
     // The pool lives for this call alone, so a process that forks later inherits no dead threads.
@@ -44,7 +77,6 @@ pub fn run_to_stop<T: Send>(
         .num_threads(threads.unwrap_or(0))
         .build()
         .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
-    let control = &Control::default();
     let (sender, receiver) = mpsc::channel();
     let receiver = Mutex::new(receiver);
     let mut signal = None;

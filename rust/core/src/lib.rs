@@ -2,11 +2,11 @@
 
 pub mod cohesion;
 pub mod control;
+pub mod curves;
 pub mod error;
 pub mod likelihood;
 pub mod math;
 pub mod model;
-pub mod ordered;
 pub mod partition;
 pub mod predict;
 pub mod random;
@@ -17,6 +17,7 @@ pub mod summary;
 pub mod table;
 #[cfg(test)]
 mod testing;
+pub mod trend;
 pub mod weights;
 
 pub use control::Control;

@@ -1,0 +1,1 @@
+"""What models are made of: cohesions, similarities, likelihoods and priors."""

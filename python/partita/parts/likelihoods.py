@@ -1,0 +1,66 @@
+"""Likelihoods: the regression within each cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from partita.checks import part
+from partita.errors import ModelError
+from partita.parts.priors import Normal, NormalInverseGamma
+from partita.parts.spec import Spec
+
+
+class Likelihood(Spec):
+    """The base of `Gaussian`, `SkewNormal`, `Probit` and `Ordinal`."""
+
+    prior: Normal | NormalInverseGamma | None
+
+
+@dataclass(frozen=True)
+class Gaussian(Likelihood):
+    """y = x′β + N(0, s²), with β and s² per cluster."""
+
+    prior: NormalInverseGamma | None = None
+
+    def __post_init__(self) -> None:
+        part("prior", self.prior, NormalInverseGamma)
+
+
+@dataclass(frozen=True)
+class SkewNormal(Likelihood):
+    """y = x′β + ψ |N(0, 1)| + N(0, s²), with β, ψ and s² per cluster. ψ is last in the prior."""
+
+    prior: NormalInverseGamma | None = None
+
+    def __post_init__(self) -> None:
+        part("prior", self.prior, NormalInverseGamma)
+
+
+@dataclass(frozen=True)
+class Probit(Likelihood):
+    """P(y is the event) = Φ(x′β). The event is the later of the two values in sorted order."""
+
+    prior: Normal | None = None
+
+    def __post_init__(self) -> None:
+        part("prior", self.prior, Normal)
+
+
+@dataclass(frozen=True)
+class Ordinal(Likelihood):
+    """A probit with cut points that all clusters share: 0, then steps that are Exponential(1).
+
+    `levels` gives the order, lowest first. Numbers and ordered categoricals carry their own.
+    """
+
+    prior: Normal | None = None
+    levels: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        part("prior", self.prior, Normal)
+        if self.levels is not None:
+            listed = isinstance(self.levels, list | tuple)
+            if not listed or not 2 <= len(set(self.levels)) == len(self.levels):
+                raise ModelError(f"levels must list two or more distinct values: {self.levels!r}")
+            self._set(levels=tuple(self.levels))

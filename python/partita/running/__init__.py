@@ -1,0 +1,1 @@
+"""How long chains run, and where."""

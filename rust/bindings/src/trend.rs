@@ -1,0 +1,7 @@
+//! The smooth surface that all clusters share.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! The restricted Dirichlet process mixture: partitions of ordered values into runs.
+//!
+//! Positions count the m distinct values of x. A run is `start..end`, and *cut* `c` is the gap
+//! before value `c`, so cuts 0 and m are the two ends. Each run has its own polynomial.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | One run | [`series`], [`prior`], [`model`], [`law`] |
+//! | The recursion | [`grid`], `forward`, [`recursion`], `best`, `sample`, [`refine`] |
+//! | Reversible jump | [`jump`], `latent`, [`probit`] |
+//! | Summaries | [`runs`], [`draws`], [`predict`], [`estimate`], [`describe`], [`pointwise`] |
+
+/// Evaluates the body with `$p` a constant: the least compiled size that holds `$terms`.
+macro_rules! with_terms {
+    ($terms:expr, |$p:ident| $body:expr) => {
+        match $terms {
+            0..=2 => {
+                const $p: usize = 2;
+                $body
+            }
+            3..=4 => {
+                const $p: usize = 4;
+                $body
+            }
+            _ => {
+                const $p: usize = $crate::curves::TERMS;
+                $body
+            }
+        }
+    };
+}
+
+/// `for $i in 0..$limit`, up to [`TERMS`], written out so that small matrices stay in registers.
+macro_rules! unroll {
+    ($i:ident < $limit:expr => $body:expr) => {
+        unroll!(@ $i, $limit, $body, 0 1 2 3 4 5 6 7)
+    };
+    (@ $i:ident, $limit:expr, $body:expr, $($value:literal)*) => {{
+        $({
+            const $i: usize = $value;
+            if const { matches!($limit, limit if $i < limit) } {
+                $body
+            }
+        })*
+    }};
+}
+
+mod best;
+pub mod describe;
+pub mod draws;
+pub mod estimate;
+mod factor;
+mod forward;
+pub mod grid;
+pub mod jump;
+mod latent;
+pub mod law;
+mod mean;
+pub mod model;
+pub mod pointwise;
+pub mod predict;
+pub mod prior;
+pub mod probit;
+pub mod recursion;
+pub mod refine;
+pub mod runs;
+mod sample;
+pub mod series;
+mod stretches;
+mod sums;
+
+/// The most coefficients that a run's polynomial can have.
+pub const TERMS: usize = 8;
+
+/// A polynomial's coefficients, constant first.
+pub type Polynomial = [f64; TERMS];
+
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    left.iter().zip(right).map(|(a, b)| a * b).sum()
+}
+
+#[inline(always)]
+fn evaluate(polynomial: &Polynomial, at: f64) -> f64 {
+    polynomial.iter().rev().fold(0.0, |value, coefficient| value * at + coefficient)
+}

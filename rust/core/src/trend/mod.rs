@@ -1,0 +1,1 @@
+//! A smooth surface that all clusters share.

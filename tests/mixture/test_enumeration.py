@@ -1,0 +1,76 @@
+"""Every part, and each move alone, against the exact posterior."""
+
+import numpy as np
+import partita as pt
+import pytest
+from mixture.small_problems import CASES, assert_mean, assert_same_partitions, solved
+from partita.engine.moves import Moves
+
+DRAWS = 20_000
+ALONE = {"Gibbs": Moves(split_merge=False), "split-merge": Moves(gibbs=False)}
+# Five standard errors of a probability whose value in a draw varies by 0.15 or so, with one
+# effective draw in five.
+NEAR = 5 * 0.15 / np.sqrt(DRAWS / 5)
+
+
+def sample(case, moves):
+    model, data, *_ = solved(case)
+    return model.fit(data, draws=DRAWS, burn_in=200, chains=1, seed=5, threads=1, moves=moves)
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("move", ALONE)
+def test_each_move_alone_samples_the_posterior(case, move):
+    assert_same_partitions(sample(case, ALONE[move]).labels[0], solved(case)[-1], most_error=0.025)
+
+
+def can_be_held(model):
+    recipe = model.recipe()
+    return isinstance(recipe.likelihood, pt.Gaussian) and not (recipe.subject or recipe.censored)
+
+
+@pytest.mark.parametrize("case", [name for name, (model, _) in CASES.items() if can_be_held(model)])
+def test_gibbs_with_held_parameters_samples_the_posterior(case):
+    labels = sample(case, Moves(split_merge=False, held_from=2)).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
+    assert (labels != sample(case, ALONE["Gibbs"]).labels[0]).any()
+
+
+def test_holding_parameters_keeps_the_posterior_under_a_learnt_prior():
+    model, data = pt.PPMx(response="y", covariates=["z", "size"]), solved("exp")[1]
+    held, collapsed = (
+        model.fit(data, draws=3 * DRAWS, chains=1, seed=seed, moves=moves).labels[0]
+        for seed, moves in enumerate([Moves(held_from=2), Moves()])
+    )
+    together = [
+        (labels[:, :, None] == labels[:, None]).astype(float) for labels in (held, collapsed)
+    ]
+    assert_mean(together[0] - together[1], np.zeros(36), most_error=0.01)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_fit_and_its_predictions_are_exact(case):
+    model, _, new, exact = solved(case)
+    fit = sample(case, Moves())
+    assert_same_partitions(fit.labels[0], exact, most_error=0.01)
+    top = fit.top_partitions()["probability"].to_numpy()
+    assert top == pytest.approx(exact.top_probabilities(), abs=2 * NEAR)
+    shared = [trace[0] for name, trace in fit.traces().items() if name.startswith("beta[")]
+    assert len(shared) == len(exact.coefficients)
+    if shared:
+        assert_mean(np.transpose(shared), exact.coefficients, most_error=0.01)
+
+    row = fit.predict(new, level=0.8).row(0, named=True)
+    if isinstance(model.likelihood, pt.Probit | pt.Ordinal):
+        assert row["mean"] == pytest.approx(exact.mean(), abs=NEAR)
+        for level in range(3 * isinstance(model.likelihood, pt.Ordinal)):
+            assert row[f"p_{level}"] == pytest.approx(exact.density(level), abs=NEAR)
+        return
+    if isinstance(model, pt.GapTimes):
+        assert exact.survival(row["median"]) == pytest.approx(0.5, abs=NEAR)
+    else:
+        assert row["mean"] == pytest.approx(exact.mean(), abs=2 * NEAR)
+    assert exact.survival(row["lower"]) == pytest.approx(0.9, abs=NEAR)
+    assert exact.survival(row["upper"]) == pytest.approx(0.1, abs=NEAR)
+    y, width = row["mean"], row["upper"] - row["lower"]
+    assert fit.density(new, [y])[0, 0] == pytest.approx(exact.density(y), abs=3 * NEAR / width)
