@@ -116,6 +116,18 @@ def test_long_identifiers_stay_distinct(read):
     assert table["id"].n_unique() == 3
 
 
+@pytest.mark.parametrize(
+    "ids",
+    [["1.1", "1.10"], ["007", "7"], ["1e3", "1000"], ["true", "TRUE"], ["2001-01-02"], [3, -12]],
+)
+def test_identifiers_stay_as_they_are_written(tmp_path, ids):
+    table = pl.DataFrame({"id": ids, "x": 1.5})
+    table.write_csv(tmp_path / "table.csv")
+    table.write_excel(tmp_path / "table.xlsx")
+    for data in (table, *tmp_path.iterdir()):
+        assert_frame_equal(read_table(data, ["id", "x"], identifiers=["id"]), table)
+
+
 def test_timestamps_keep_their_clock_and_zone(read):
     table = read("a,b\n1/13/2024 12:05 AM,2024-01-01T10:00:00.5+02:00\n", ["a", "b"])
     assert table["a"][0] == datetime(2024, 1, 13, 0, 5)

@@ -39,8 +39,7 @@ def typed(cells: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series:
     plain = _plain_numbers(cells)
     if plain is not None and (separator == "," or not _could_be_grouped(cells)):
         return plain
-    text = cells.str.strip_chars()
-    text = text.set(text.is_in(MISSING).fill_null(False), None)
+    text = _without_missing(cells)
     lower = text.str.to_lowercase()
     absent = lower.is_in(MISSING_NUMBER).fill_null(True)
     if absent.all():
@@ -52,6 +51,21 @@ def typed(cells: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series:
         if parsed is not None:
             return parsed
     return text.str.normalize("NFC")
+
+
+def as_written(cells: pl.Series) -> pl.Series:
+    """Identifiers: numbers only if each is written the one way that its number is."""
+    text = _without_missing(cells)
+    for dtype in (pl.Int64, pl.Float64):
+        numbers = text.cast(dtype, strict=False)
+        if numbers.cast(pl.String).equals(text):
+            return numbers
+    return text.str.normalize("NFC")
+
+
+def _without_missing(cells: pl.Series) -> pl.Series:
+    text = cells.str.strip_chars()
+    return text.set(text.is_in(MISSING).fill_null(False), None)
 
 
 def _plain_numbers(cells: pl.Series) -> pl.Series | None:

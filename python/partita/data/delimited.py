@@ -10,7 +10,7 @@ from itertools import islice
 
 import polars as pl
 
-from partita.data.cells import MISSING, typed
+from partita.data.cells import MISSING, as_written, typed
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
 from partita.errors import DataError
 
@@ -30,7 +30,12 @@ def read_delimited(raw: bytes, wanted: Wanted) -> pl.DataFrame:
         cells = _split_checked(body, separator, len(header), lines_above)
     cells = cells.filter(data_rows(cells))
     columns = (cells.to_series(position).alias(name) for name, position in positions.items())
-    return pl.DataFrame([typed(column, cells, separator) for column in columns])
+    return pl.DataFrame(
+        [
+            as_written(c) if c.name in wanted.identifiers else typed(c, cells, separator)
+            for c in columns
+        ]
+    )
 
 
 def data_rows(cells: pl.DataFrame) -> pl.Series:

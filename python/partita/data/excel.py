@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from partita.data.cells import typed
+from partita.data.cells import as_written, typed
 from partita.data.delimited import data_rows
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
 from partita.errors import DataError
@@ -44,7 +44,9 @@ def _read(book: Any, wanted: Wanted) -> pl.DataFrame:
     columns = []
     for name, position in positions.items():
         column = cells.to_series(position).alias(name)
-        if column.dtype == pl.String:
+        if column.dtype == pl.String and name in wanted.identifiers:
+            column = as_written(column)
+        elif column.dtype == pl.String:
             column = typed(column, text, "\t")
             if column.dtype.is_numeric():
                 exact = floats.to_series(position)

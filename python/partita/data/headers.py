@@ -19,6 +19,8 @@ class Wanted:
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    """Those among them whose values are names, even if they look like numbers or dates."""
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
         """Each wanted name's position. An exact match wins over one that ignores case and space."""

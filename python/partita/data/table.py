@@ -19,14 +19,19 @@ _SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
-    data: object, columns: Sequence[str], *, optional: Sequence[str] = ()
+    data: object,
+    columns: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    identifiers: Sequence[str | None] = (),
 ) -> pl.DataFrame:
     """Exactly `columns`, and those of `optional` that exist, under the names asked for.
 
     `data` is a Polars or pandas frame, a dict of columns, a list of rows as dicts, or the path of
     a CSV, TSV, Parquet or Excel file. NaN becomes null. With no column, the height is kept.
+    Those of the columns that are `identifiers` stay as they are written, so `007` is not `7`.
     """
-    wanted = Wanted(tuple(columns), tuple(optional))
+    wanted = Wanted(tuple(columns), tuple(optional), tuple(filter(None, identifiers)))
     source: object
     if isinstance(data, str | os.PathLike):
         source = _read_file(os.path.expanduser(data), wanted)
@@ -43,7 +48,7 @@ def read_table(
                 f"column {other.name!r} has {len(other)} values, "
                 f"but column {series[0].name!r} has {len(series[0])}"
             )
-    return pl.DataFrame([_tidy(column) for column in series])
+    return pl.DataFrame([_tidy(column, column.name in wanted.identifiers) for column in series])
 
 
 def _columns_of(data: Any) -> tuple[list[str], Any]:
@@ -70,8 +75,10 @@ def _columns_of(data: Any) -> tuple[list[str], Any]:
     )
 
 
-def _tidy(column: pl.Series) -> pl.Series:
+def _tidy(column: pl.Series, identifier: bool) -> pl.Series:
     dtype = column.dtype
+    if identifier and (dtype == pl.String or dtype.is_decimal()):
+        return column
     if dtype.is_float() or dtype.is_decimal():
         column = column if dtype == pl.Float64 else column.cast(pl.Float64)
         return column.fill_nan(None) if column.is_nan().any() else column
