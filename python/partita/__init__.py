@@ -12,7 +12,7 @@ from partita.models.gap_times import GapTimes
 from partita.models.ppmx import PPMx
 from partita.models.restricted import RestrictedDPM
 from partita.parts.cohesions import DP, NGG, FiniteMixture, PitmanYor, Uniform
-from partita.parts.likelihoods import Gaussian, Ordinal, Probit, SkewNormal
+from partita.parts.likelihoods import Counts, Gaussian, Ordinal, Probit, SkewNormal
 from partita.parts.priors import Beta, Gamma, Normal, NormalInverseGamma, NormalInverseWishart
 from partita.parts.similarities import (
     Auxiliary,
@@ -37,6 +37,7 @@ __all__ = [
     "Beta",
     "Compactness",
     "ConvergenceWarning",
+    "Counts",
     "CredibleBall",
     "DataError",
     "DoubleDipper",
