@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from partita.errors import ModelError
 
@@ -35,37 +35,37 @@ def size_text(n_bytes: float) -> str:
 
 def free_memory() -> int:
     """The bytes that this process can still take, under the machine's and any container's limit."""
-    if sys.platform == "win32":
-        return _windows_free()
-    else:
-        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        return max(0, min([physical, *_linux_room(Path("/"))]))
+    return max(0, min([psutil.virtual_memory().available, *_linux_room(Path("/"))]))
 
 
 def _linux_room(root: Path) -> Iterator[int]:
-    """The room under each limit that Linux shows. Other systems have none of these files."""
-    with suppress(OSError, ValueError):
-        yield _field(root / "proc/meminfo", "MemAvailable:") * 1024
-    with suppress(OSError, ValueError):  # `ulimit -v`, which batch schedulers set.
-        limit = _field(root / "proc/self/limits", "Max address space")
-        yield limit - _field(root / "proc/self/status", "VmSize:") * 1024
+    """The room under each limit that Linux sets on a process. Other systems lack these files."""
+    # `ulimit -v` and `ulimit -d`, which batch schedulers set.
+    for limit, used in (("Max address space", "VmSize:"), ("Max data size", "VmData:")):
+        with suppress(OSError, ValueError):
+            taken = _field(root / "proc/self/status", used) * 1024
+            yield _field(root / "proc/self/limits", limit) - taken
     with suppress(OSError, ValueError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if not controllers:
-                yield from _group_room(root / "sys/fs/cgroup", group, "memory.max", "anon ")
+                yield from _group_room(root / "sys/fs/cgroup", group, "memory.max", "anon", "shmem")
             elif "memory" in controllers.split(","):
-                mount = root / "sys/fs/cgroup/memory"
-                yield from _group_room(mount, group, "memory.limit_in_bytes", "total_rss ")
+                mount, fields = root / "sys/fs/cgroup/memory", ("total_rss", "total_shmem")
+                yield from _group_room(mount, group, "memory.limit_in_bytes", *fields)
 
 
-def _group_room(mount: Path, group: str, limit_file: str, used_field: str) -> Iterator[int]:
-    """The room in a control group and each one above it. Cached files give way, so are free."""
+def _group_room(mount: Path, group: str, limit_file: str, *used_fields: str) -> Iterator[int]:
+    """The room in a control group and each one above it.
+
+    Cached files give way, so are free. Shared memory is listed among them, but does not give way.
+    """
     inner = Path(group.lstrip("/"))
     for folder in (inner, *inner.parents):
         used = 0
-        with suppress(OSError, ValueError):
-            used = _field(mount / folder / "memory.stat", used_field)
+        for field in used_fields:
+            with suppress(OSError, ValueError):
+                used += _field(mount / folder / "memory.stat", f"{field} ")
         with suppress(OSError, ValueError):
             yield int((mount / folder / limit_file).read_text()) - used
 
@@ -75,22 +75,3 @@ def _field(path: Path, name: str) -> int:
         if line.startswith(name):
             return int(line.removeprefix(name).split()[0])
     raise ValueError(f"{path} has no {name}")
-
-
-if sys.platform == "win32":
-
-    def _windows_free() -> int:
-        import ctypes
-
-        class MemoryStatus(ctypes.Structure):
-            _fields_ = (
-                ("length", ctypes.c_uint32),
-                ("load", ctypes.c_uint32),
-                ("total_physical", ctypes.c_uint64),
-                ("free_physical", ctypes.c_uint64),
-                ("unused", ctypes.c_uint64 * 5),
-            )
-
-        status = MemoryStatus(length=ctypes.sizeof(MemoryStatus))
-        known = ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.byref(status))
-        return int(status.free_physical) if known else sys.maxsize

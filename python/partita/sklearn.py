@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from partita.arrays import Floats
-from partita.data.columns import Column
 from partita.data.table import read_table
 from partita.extras import import_extra
 from partita.models.ppmx import PPMx
@@ -30,6 +29,8 @@ from sklearn.utils.validation import (  # noqa: E402
 )
 
 __all__ = ["PPMxClassifier", "PPMxRegressor"]
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -91,9 +92,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             input_name="y",
         )
         check_consistent_length(range(table.height), target)
-        numeric = (column for column in table if column.dtype.is_numeric() and column.count())
-        learnt = (Column.learn(column.cast(pl.Float64)) for column in numeric)
-        self._two_valued = {column.name: column.levels for column in learnt if column.levels}
+        self._text_columns = {c.name for c in table if c.dtype in _TEXT}
         return table, target
 
     def _fit(self, table: pl.DataFrame, y: NDArray[Any], default_likelihood: Any) -> Fit:
@@ -127,40 +126,67 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
 
     def _new(self, X: Any) -> pl.DataFrame:
-        """A number that had two values in training may have a third later: take the nearer."""
+        """Any fold may hold a level that the others lack, so text is taken at its word."""
         check_is_fitted(self)
         table = self._read(X, reset=False)
-        for name, (low, high) in self._two_valued.items():
-            values = Column(name, "number").numbers(table[name])
-            nearer = np.select([values > (low + high) / 2, ~np.isnan(values)], [high, low], np.nan)
-            table = table.with_columns(pl.Series(name, nearer, nan_to_null=True))
-        return table
+        text = (c for c in table if c.name in self._text_columns and c.dtype == pl.String)
+        return table.with_columns(column.cast(pl.Categorical) for column in text)
 
 
 class PPMxRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """PPMx regression. The arguments are those of `PPMx` and its `fit`; `fit_` holds the `Fit`.
+    """PPMx regression. After fitting, `fit_` holds the `Fit`.
 
-    Every column is a covariate and a predictor unless `covariates` or `predictors` names some.
+    A level that the training rows lacked is predicted as a new level.
+
+    Parameters
+    ----------
+    covariates, predictors : As in `PPMx`; by default, every column. An array's are x0, x1, ...
+    cohesion, similarity, likelihood : As in `PPMx`.
+    draws, burn_in, thin, chains, threads : As in `PPMx.fit`.
+    random_state : The seed, or a generator from which to draw it.
     """
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Samples the posterior.
+
+        Parameters
+        ----------
+        X : A frame, which may hold text and missing values, or an array of numbers.
+        y : One number for each row.
+        """
         table, target = self._training(X, y)
         self.fit_ = self._fit(table, target.astype(np.float64), None)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The posterior predictive mean."""
+        """The posterior predictive mean.
+
+        Parameters
+        ----------
+        X : New rows, with the training columns.
+        """
         new = self._new(X)
         return self.fit_.predict(new)["mean"].to_numpy(writable=True)
 
 
 class PPMxClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Probit PPMx, with the arguments of `PPMxRegressor`.
+    """Probit PPMx. `fits_` holds one `Fit` for two classes; for more, each class against the rest.
 
-    `fits_` holds one `Fit` for two classes; for more, one for each class against the rest.
+    Parameters
+    ----------
+    covariates, predictors, cohesion, similarity : As in `PPMxRegressor`.
+    likelihood : A `Probit`, to set its prior.
+    draws, burn_in, thin, chains, threads, random_state : As in `PPMxRegressor`.
     """
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Samples the posterior.
+
+        Parameters
+        ----------
+        X : A frame, which may hold text and missing values, or an array of numbers.
+        y : One class for each row.
+        """
         table, target = self._training(X, y)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
@@ -171,7 +197,12 @@ class PPMxClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each of `classes_`."""
+        """Each row's probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X : New rows, with the training columns.
+        """
         new = self._new(X)
         shares = np.column_stack([fit.predict(new)["mean"].to_numpy() for fit in self.fits_])
         if len(self.fits_) == 1:
@@ -180,6 +211,11 @@ class PPMxClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class."""
+        """The most probable class.
+
+        Parameters
+        ----------
+        X : New rows, with the training columns.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])

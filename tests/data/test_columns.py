@@ -4,11 +4,13 @@ import json
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from partita import DataError
 from partita.data.columns import Column, require_complete
+from partita.data.table import read_table
 
 MEASURED = [f"{i}.5" for i in range(30)]
 
@@ -64,10 +66,62 @@ def test_codes_ignore_how_new_rows_store_their_levels():
     assert_array_equal(column.codes(pl.Series("x", [None])), [np.nan])
 
 
-@pytest.mark.parametrize(("seen", "new"), [(["a", "b"], ["a", "c"]), ([0, 1], [1.0, 0.5])])
+@pytest.mark.parametrize(("seen", "new"), [(["a", "b"], ["a", "c"]), ([False, True], [1.0, 0.5])])
 def test_an_unseen_level_is_named(seen, new):
     with pytest.raises(DataError, match=rf"'x' has a level not seen .* row 1 \({new[1]!r}\)"):
         learn(seen).codes(pl.Series("x", new))
+
+
+def test_a_third_number_has_no_level_and_keeps_its_value():
+    column, new = learn([0, 10]), pl.Series("x", [10, 5])
+    assert_array_equal(column.codes(new), [1, np.nan])
+    assert_array_equal(column.numbers(new), [10, 5])
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_level_declared_in_training_is_a_new_level(ordered):
+    levels = pd.Categorical(["b", "a"], ["a", "b", "rare"], ordered=ordered)
+    column = Column.learn(read_table({"x": levels}, ["x"])["x"])
+    column = Column.from_plain(json.loads(json.dumps(column.to_plain())))
+    assert_array_equal(column.codes(pl.Series("x", ["rare", "b"])), [np.nan, 1])
+    with pytest.raises(DataError, match=r"row 1 \('rar'\).*cast the column to Categorical"):
+        column.codes(pl.Series("x", ["rare", "rar"]))
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["rare", "b"])])
+def test_a_level_declared_by_new_rows_is_a_new_level(dtype):
+    assert_array_equal(learn(["a", "b"]).codes(pl.Series("x", ["rare", "b"], dtype)), [np.nan, 1])
+
+
+def test_levels_that_look_like_months_match_new_rows():
+    column = learn(["2001-01", "2001-03"], dtype=pl.Categorical)
+    assert_array_equal(column.codes(read_table({"x": ["2001-03"]}, ["x"])["x"]), [1])
+
+
+@pytest.mark.parametrize("new", [20010201, 20010201.0, 200102, "20010201", "2001-02"])
+def test_one_new_value_is_enough_where_dates_are_expected(new):
+    column = learn([date(2001, 2, 1)])
+    days = column.numbers(read_table({"x": [new]}, ["x"])["x"])
+    assert column.from_numbers(days).to_list() == [date(2001, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    "values", [["3", "4"] * 20 + ["rotary"], MEASURED * 2, MEASURED, ["a", "A"]]
+)
+def test_a_cast_is_advised_exactly_where_it_helps(values):
+    with pytest.raises(DataError) as refusal:
+        learn(values)
+    if "Categorical" in str(refusal.value):
+        assert learn(values, dtype=pl.Categorical).kind == "text"
+    else:
+        with pytest.raises(DataError, match="identifier"):
+            learn(values, dtype=pl.Categorical)
+
+
+def test_a_subject_is_not_advised_for_a_column_that_groups_nothing():
+    with pytest.raises(DataError, match="identifier") as refusal:
+        learn(range(50), "id")
+    assert "subject" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -92,6 +93,57 @@ def test_what_is_unclear_is_refused_with_its_cause(read, text):
         read(text, ["x", "y"])
 
 
+@pytest.mark.parametrize(
+    ("levels", "encoding"),
+    [
+        (["≥65", "other"], "utf-8"),
+        (["男", "女"], "utf-8"),
+        (["£", "££", "£££"], "cp1252"),
+        (["Ø", "Å", "Æ"], "cp1252"),
+        (["€", "£"], "utf-16"),
+    ],
+)
+def test_text_that_is_not_like_prose_is_decoded(read, levels, encoding):
+    text = "g,x\n" + "".join(f"{level},{i}.5\n" for i, level in enumerate(levels * 20))
+    assert read(text.encode(encoding), ["g"])["g"].to_list() == levels * 20
+
+
+@pytest.mark.parametrize("month", ["2001-03", "2001/03", "03/2001", "Mar 2001", "March 2001"])
+def test_months(read, month):
+    assert read(f"t,x\n{month},1\n", ["t"])["t"].to_list() == [date(2001, 3, 1)]
+
+
+def test_an_unused_cell_may_be_of_any_length(read):
+    essay = "word, word\n" * 200_000
+    assert read(f'x,note\n1,"{essay}"\n\n2,short\n', ["x"])["x"].to_list() == [1, 2]
+
+
+def test_unused_columns_of_a_spreadsheet_may_hold_anything(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet, hours = book.add_worksheet(), book.add_format({"num_format": "[h]:mm"})
+        sheet.write_row("B1", ["formula", "x", "hours"])
+        sheet.write_column("B2", [1.5, 2.5, 3.5])
+        sheet.write_formula("B3", "=unknown()", None, "#NAME?")
+        sheet.write_column("C2", [0.1, 0.2, 0.3])
+        sheet.write_column("D2", [1.5, "off", 0.5], hours)
+    table = read_table(tmp_path / "book.xlsx", ["x", "formula"])
+    assert table.rows() == [(0.1, 1.5), (0.2, None), (0.3, 3.5)]
+
+
+@pytest.mark.parametrize("name", ["*", "^x$"])
+def test_names_that_polars_takes_for_patterns(tmp_path, name):
+    for number, values in enumerate(CLEAN):
+        table = pl.DataFrame({"x": [0.5, 1, 2, 3], name: values})
+        paths = tmp_path / f"{number}.csv", tmp_path / f"{number}.parquet"
+        table.write_csv(paths[0]), table.write_parquet(paths[1])
+        for data in (table, *paths):
+            series = read_table(data, [name])[name]
+            assert series.to_list() == values.to_list()
+            column = Column.learn(series)
+            numbers = column.codes(series) if column.levels else column.numbers(series)
+            assert np.isnan(numbers).sum() == values.null_count()
+
+
 def test_a_decimal_far_down_makes_the_column_float(read):
     table = read("x\n" + "1\n" * 30_000 + "2.5\n", ["x"])
     assert table["x"].sum() == 30_002.5
@@ -99,6 +151,11 @@ def test_a_decimal_far_down_makes_the_column_float(read):
 
 def test_one_column_with_decimal_commas(read):
     assert read("x\n1,5\n2,25\n", ["x"])["x"].to_list() == [1.5, 2.25]
+
+
+@pytest.mark.parametrize(("row", "x"), [("1,234;0,5\n", 1.234), ("1,234;0.5\n", 1234)])
+def test_other_columns_settle_the_decimal_mark_in_a_long_file(read, row, x):
+    assert read("x;u\n" + row * 150_000, ["x", "u"]).unique().rows() == [(x, 0.5)]
 
 
 def test_other_columns_settle_the_decimal_mark_and_the_date_order(read):

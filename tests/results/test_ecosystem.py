@@ -72,10 +72,23 @@ def test_frames_keep_their_names_text_and_holes():
         np.testing.assert_allclose(classifier.predict_proba(frame).sum(axis=1), 1)
 
 
-def test_a_third_value_in_a_two_valued_column_counts_as_the_nearer():
-    x = np.tile([[0.0], [1.0]], (10, 1))
-    regressor = PPMxRegressor(**SHORT).fit(x, 5 * x[:, 0] + np.linspace(0, 1, 20))
-    np.testing.assert_array_equal(regressor.predict([[0.2], [2]]), regressor.predict([[0], [1]]))
+def test_a_third_value_in_a_two_valued_column_is_the_number_that_it_is():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.choice([0, 10], 100), rng.normal(size=100)])
+    regressor = PPMxRegressor(**SHORT).fit(x, x.sum(axis=1) + rng.normal(0, 0.3, 100))
+    assert regressor.predict([[5, 0], [20, 0]]) == pytest.approx([5, 20], abs=1)
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_a_level_that_only_one_fold_has_is_predicted(dtype):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {"x": rng.normal(size=90), "site": ["rare", *["north", "south"] * 44, "north"]}
+    )
+    x, y = x.astype({"site": dtype}), 2 * x["x"] + rng.normal(0, 0.3, 90)
+    for estimator, target in ((PPMxRegressor, y), (PPMxClassifier, y > 0)):
+        scores = cross_validate(estimator(**SHORT), x, target, cv=3, error_score="raise")
+        assert scores["test_score"].min() > 0.8
 
 
 WITHOUT_EXTRAS = """

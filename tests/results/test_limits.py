@@ -38,22 +38,22 @@ def test_a_pointwise_likelihood_that_is_too_large_has_a_way_out(monkeypatch):
 @pytest.mark.parametrize(
     ("files", "room"),
     [
-        ({}, 64 * 1024 * 10**6),
         (
             {
                 "proc/self/cgroup": "0::/job/step",
                 "sys/fs/cgroup/job/step/memory.max": "max",
                 "sys/fs/cgroup/job/memory.max": str(4 * GB),
-                "sys/fs/cgroup/job/memory.stat": f"anon {GB}\nfile {2 * GB}",
+                "sys/fs/cgroup/job/memory.stat": f"anon {GB}\nfile {2 * GB}\nshmem {GB}",
             },
-            3 * GB,
+            2 * GB,
         ),
         (
             {
                 "proc/self/cgroup": "5:cpu:/docker/a\n4:memory:/docker/a",
                 "sys/fs/cgroup/memory/memory.limit_in_bytes": str(2 * GB),
+                "sys/fs/cgroup/memory/memory.stat": f"total_cache {GB}\ntotal_shmem {GB}",
             },
-            2 * GB,
+            GB,
         ),
         (
             {
@@ -65,7 +65,7 @@ def test_a_pointwise_likelihood_that_is_too_large_has_a_way_out(monkeypatch):
     ],
 )
 def test_the_limits_of_containers_and_schedulers_count(tmp_path, files, room):
-    for name, text in ({"proc/meminfo": "MemAvailable:   64000000 kB"} | files).items():
+    for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert min(limits._linux_room(tmp_path)) == room

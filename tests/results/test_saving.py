@@ -9,6 +9,7 @@ import numpy as np
 import partita
 import pytest
 from partita import DataError
+from partita.results.storage import FORMAT
 from results.fits import CASES, assert_same_fit, every_case, fitted, unsettled
 
 
@@ -116,7 +117,7 @@ def test_foreign_files(path):
 
 
 def test_a_newer_file(path):
-    rewrite_header(path, format=2, version="9.0.0")
+    rewrite_header(path, format=FORMAT + 1, version="9.0.0")
     with pytest.raises(DataError, match=r"newer partita \(9\.0\.0.*Upgrade"):
         partita.load(path)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from partita.data.dates import parse_dates
+from partita.data.dates import iso_dates, parse_dates
 from partita.data.rows import name_rows
 from partita.errors import DataError
 
@@ -34,12 +34,38 @@ def number_pattern(decimal: str) -> str:
     return rf"(?i)^[-+−]?({digits}(e[-+−]?\d+)?|inf|infinity)$"
 
 
-def typed(cells: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series:
+def typed(cells: pl.Series, name: str, table: pl.DataFrame, separator: str) -> pl.Series:
     """A column of text in its true type. The rest of `table` settles what it leaves open."""
-    plain = _plain_numbers(cells)
-    if plain is not None and (separator == "," or not _could_be_grouped(cells)):
+    if (plain := plain_numbers(cells, separator)) is not None:
         return plain
-    text = _without_missing(cells)
+    if (dates := iso_dates(cells)) is not None:
+        return dates
+    if cells.head(1000).n_unique() > 900:
+        return _typed(cells, cells, name, table, separator)
+    distinct = cells.unique(maintain_order=True)
+    values = _typed(distinct, cells, name, table, separator)
+    if values.dtype == pl.String and values.equals(distinct):
+        return cells
+    return cells.replace_strict(distinct, values, return_dtype=values.dtype)
+
+
+def plain_numbers(cells: pl.Series, separator: str) -> pl.Series | None:
+    """The numbers, if they are written as programs write them and can be read only one way."""
+    plain = _cast(cells)
+    is_open = plain is not None and plain.dtype == pl.Float64 and separator != ","
+    return None if is_open and _could_be_grouped(cells) else plain
+
+
+def has_decimal_commas(cells: pl.Series) -> bool:
+    """Whether these are numbers whose commas can only be decimal marks."""
+    return _marks(cells) == [","]
+
+
+def _typed(
+    distinct: pl.Series, cells: pl.Series, name: str, table: pl.DataFrame, separator: str
+) -> pl.Series:
+    """`distinct` in its true type. It has every value of `cells`, whose rows an error names."""
+    text = _without_missing(distinct)
     lower = text.str.to_lowercase()
     absent = lower.is_in(MISSING_NUMBER).fill_null(True)
     if absent.all():
@@ -47,20 +73,33 @@ def typed(cells: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series:
     values = text.set(absent, None)
     if lower.filter(~absent).is_in(["true", "false"]).all():
         return (lower == "true").set(absent, None)
-    for parsed in (_numbers(values, table, separator), parse_dates(values, table)):
-        if parsed is not None:
-            return parsed
-    return text.str.normalize("NFC")
+    marks = _marks(values)
+    if len(marks) == 2 and values.str.contains("[.,]").any():
+        marks = _table_marks(table)
+        if not marks and separator != ";" and not values.str.contains(",").any():
+            marks = ["."]
+        if len(marks) != 1:
+            rows = name_rows(cells.str.contains(r"\d[.,]"), cells)
+            raise DataError(
+                f"column {name!r} is ambiguous: in {rows} the mark may be a decimal or a "
+                "thousands separator. Save the file with commas between columns, decimal points "
+                "and no thousands separators"
+            )
+    parsed = _numbers(values, marks[0]) if marks else parse_dates(values, name, table)
+    return text.str.normalize("NFC") if parsed is None else parsed
 
 
 def as_written(cells: pl.Series) -> pl.Series:
     """Identifiers: numbers only if each is written the one way that its number is."""
-    text = _without_missing(cells)
-    for dtype in (pl.Int64, pl.Float64):
-        numbers = text.cast(dtype, strict=False)
-        if numbers.cast(pl.String).equals(text):
-            return numbers
-    return text.str.normalize("NFC")
+    if (numbers := _unaltered(cells)) is None:
+        cells = _without_missing(cells)
+        numbers = _unaltered(cells)
+    return cells.str.normalize("NFC") if numbers is None else numbers
+
+
+def _unaltered(text: pl.Series) -> pl.Series | None:
+    numbers = _cast(text)
+    return numbers if numbers is not None and numbers.cast(pl.String).equals(text) else None
 
 
 def _without_missing(cells: pl.Series) -> pl.Series:
@@ -68,7 +107,7 @@ def _without_missing(cells: pl.Series) -> pl.Series:
     return text.set(text.is_in(MISSING).fill_null(False), None)
 
 
-def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+def _cast(cells: pl.Series) -> pl.Series | None:
     for dtype in (pl.Int64, pl.Float64):
         if cells.head(20).cast(dtype, strict=False).null_count() > cells.head(20).null_count():
             continue
@@ -90,24 +129,10 @@ def _marks(values: pl.Series) -> list[str]:
     return [mark for mark in ".," if values.str.contains(number_pattern(mark)).all()]
 
 
-def _numbers(values: pl.Series, table: pl.DataFrame, separator: str) -> pl.Series | None:
-    marks = _marks(values)
-    if not marks:
-        return None
-    marked = values.str.contains("[.,]")
-    if len(marks) == 2 and marked.any():
-        marks = _table_marks(table)
-        if not marks and separator != ";" and not values.str.contains(",").any():
-            marks = ["."]
-        if len(marks) != 1:
-            raise DataError(
-                f"column {values.name!r} is ambiguous: in {name_rows(marked, values)} the mark may "
-                "be a decimal or a thousands separator. Save the file with commas between "
-                "columns, decimal points and no thousands separators"
-            )
-    thousands = "," if marks[0] == "." else r"\."
+def _numbers(values: pl.Series, mark: str) -> pl.Series | None:
+    thousands = "," if mark == "." else r"\."
     digits = values.str.replace_all(f"{thousands}|{_GROUPING}", "")
-    return _plain_numbers(digits.str.replace_many([",", "−"], [".", "-"]))
+    return _cast(digits.str.replace_many([",", "−"], [".", "-"]))
 
 
 def _table_marks(table: pl.DataFrame) -> list[str]:

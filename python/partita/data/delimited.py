@@ -12,38 +12,51 @@ import polars as pl
 
 from partita.data.cells import MISSING, as_written, typed
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
+from partita.data.regular import split_regular
+from partita.data.rows import filled_rows, frame_of
 from partita.errors import DataError
 
 _SEPARATORS = ",;\t| "
 _ONE_COLUMN = "\x1f"
+_TOP = 2**20
+"""The bytes in which the header is sought, and from which the columns' types are guessed."""
 _SUMMARY = r"(?i)^\s*(grand |sub)?(totals?|sum|mean|average)\s*:?\s*$"
 
 
 def read_delimited(raw: bytes, wanted: Wanted) -> pl.DataFrame:
     """The wanted columns. The header is the row that names them, and it shows the separator."""
-    text = _decode(raw)
-    separator, header, lines_above = _find_header(text, wanted)
+    raw = _as_utf8(raw)
+    top = raw[: raw.find(b"\n", _TOP) + 1 or None]
+    if len(raw) > csv.field_size_limit():
+        csv.field_size_limit(2**31 - 1)
+    separator, header, lines_above = _find_header(top.decode(), wanted)
     positions = wanted.locate(header)
-    body = [*text.split("\n", lines_above), ""][lines_above]
-    cells = _split_fast(body, separator, len(header))
+    parsed = [at for name, at in positions.items() if name not in wanted.identifiers]
+    cells = split_regular(raw, top, separator, len(header), lines_above, parsed)
     if cells is None:
+        body = [*raw.decode().replace("\r\n", "\n").split("\n", lines_above), ""][lines_above]
         cells = _split_checked(body, separator, len(header), lines_above)
-    cells = cells.filter(data_rows(cells))
-    columns = (cells.to_series(position).alias(name) for name, position in positions.items())
-    return pl.DataFrame(
-        [
-            as_written(c) if c.name in wanted.identifiers else typed(c, cells, separator)
-            for c in columns
-        ]
-    )
+    if not (kept := data_rows(cells)).all():
+        cells = cells.filter(kept)
+    # What settles an unclear column is how the others were written, not what they were read as.
+    written: pl.DataFrame | None = cells
+    if set(cells.dtypes) != {pl.String}:
+        written = split_regular(top, top, separator, len(header), lines_above, [])
+    context = cells.select(pl.col(pl.String)) if written is None else written
+    columns = {name: cells.to_series(at) for name, at in positions.items()}
+    for name, column in columns.items():
+        if name in wanted.identifiers:
+            columns[name] = as_written(column)
+        elif column.dtype == pl.String:
+            columns[name] = typed(column, name, context, separator)
+    return frame_of(columns, cells.height)
 
 
 def data_rows(cells: pl.DataFrame) -> pl.Series:
     """Which rows are not blank. An opening row of units or a closing row of totals is an error."""
-    filled = pl.col(pl.String).str.contains(r"\S"), pl.exclude(pl.String).is_not_null()
-    kept = cells.select(pl.any_horizontal(*filled).fill_null(False)).to_series()
+    kept = filled_rows(cells)
     if kept.sum() > 2:
-        rows = cells.filter(kept)
+        rows = cells if kept.all() else cells.filter(kept)
         _refuse_units(rows.head(20))
         _refuse_totals(rows)
     return kept
@@ -72,32 +85,44 @@ def _refuse_totals(rows: pl.DataFrame) -> None:
             raise DataError(f"the last row is a summary ({last!r}), not data; delete it")
 
 
-def _decode(raw: bytes) -> str:
-    from charset_normalizer import from_bytes
+def _as_utf8(raw: bytes) -> bytes:
+    """The text in UTF-8, with no byte order mark, and a line feed at the end of each line."""
+    is_whole = raw.isascii()
+    if not is_whole:
+        from bs4 import UnicodeDammit  # Slow to import.
 
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+        decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
+        known = (decoded.original_encoding or "").startswith(("utf-", "windows-1252"))
+        is_whole = known and not decoded.contains_replacement_characters
+        is_utf8 = decoded.original_encoding == "utf-8"
+        raw = decoded.markup if is_utf8 else (decoded.unicode_markup or "").encode()
+    if not is_whole or b"\0" in raw[:_TOP]:
         raise DataError(
             "the file is not a table in UTF-8, UTF-16 or Windows text; save it as UTF-8"
         )
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    if b"\r" in raw and re.search(rb"\r[^\n]", raw[:_TOP]):
+        return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return raw
 
 
 def _records(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the number of the line on which it ends."""
-    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    rows = csv.reader(
+        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict
+    )
     return ((rows.line_num, row) for row in rows)
 
 
 def _find_header(text: str, wanted: Wanted) -> tuple[str, list[str], int]:
-    best: tuple[int, int] = (0, 0)
+    best = (0, 0, 0)
     found = None
+    start = "".join(islice(io.StringIO(text), 10 * HEADER_SEARCH_ROWS))
     for separator in _SEPARATORS:
-        if separator == " " and best[0]:
+        if separator == " " and (best[0] or not wanted.required):
             break
         try:
-            for line, row in islice(_records(text[: 2**20], separator, False), HEADER_SEARCH_ROWS):
-                rank = wanted.rank(row)
+            for line, row in islice(_records(start, separator, False), HEADER_SEARCH_ROWS):
+                rank = (*wanted.rank(row), -line)
                 if rank > best and (separator != " " or rank[0] >= len(wanted.required)):
                     best, found = rank, (separator if len(row) > 1 else _ONE_COLUMN, row, line)
                 if rank[0] == best[0] > 0 and rank[1] > 1 and rank[0] >= len(wanted.required):
@@ -107,20 +132,6 @@ def _find_header(text: str, wanted: Wanted) -> tuple[str, list[str], int]:
     if found is None:
         raise DataError("the file is empty" if not text.strip() else "the file has no header row")
     return found
-
-
-def _split_fast(body: str, separator: str, width: int) -> pl.DataFrame | None:
-    """The cells, if every line plainly has one for each column."""
-    if separator == " " or f'{separator} "' in body:
-        return None
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    try:
-        cells = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        return None
-    lines = body.count("\n") + (not body.endswith("\n"))
-    regular = cells.height == lines and body.count(separator) == lines * (width - 1)
-    return cells if regular else None
 
 
 def _split_checked(body: str, separator: str, width: int, line: int) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from partita.data.cells import as_written, typed
 from partita.data.delimited import data_rows
 from partita.data.headers import HEADER_SEARCH_ROWS, Wanted
+from partita.data.rows import frame_of
 from partita.errors import DataError
 from partita.extras import import_extra
 
@@ -19,12 +20,12 @@ def read_excel(raw: bytes, wanted: Wanted) -> pl.DataFrame:
         "fastexcel", package="fastexcel", extra="excel", purpose="reading a spreadsheet"
     )
     try:
-        return _read(fastexcel.read_excel(raw), wanted)
+        return _read(fastexcel.read_excel(raw), wanted, fastexcel.FastExcelError)
     except fastexcel.FastExcelError as error:
         raise DataError(f"the file is not a readable spreadsheet: {error}") from None
 
 
-def _read(book: Any, wanted: Wanted) -> pl.DataFrame:
+def _read(book: Any, wanted: Wanted, failure: type[Exception]) -> pl.DataFrame:
     def load(sheet: str, skip: int, **options: object) -> pl.DataFrame:
         options |= {"header_row": None, "skip_rows": skip, "schema_sample_rows": None}
         return pl.DataFrame(book.load_sheet(sheet, **options))
@@ -37,22 +38,40 @@ def _read(book: Any, wanted: Wanted) -> pl.DataFrame:
         wanted,
     )
     positions = wanted.locate(header)
-    cells = load(sheet, skip)
-    text = cells.select(pl.col(pl.String))
+    # Any cell can be loaded as text, so nothing in an unused column can fail.
+    cells = load(sheet, skip, dtypes="string")
+
+    def stored(places: list[int], **options: object) -> dict[int, pl.Series]:
+        """These columns in the types of their cells, or as text where those do not agree."""
+        if not places:
+            return {}
+        try:
+            found = load(sheet, skip, use_columns=lambda c: c.index in places, **options)
+        except failure:
+            if len(places) == 1:
+                return {places[0]: cells.to_series(places[0])}
+            return {at: stored([at], **options)[at] for at in places}
+        return dict(zip(sorted(places), found, strict=True))
+
+    own = stored(list(set(positions.values())))
     # Where a column mixes numbers and text, fastexcel's text is rounded but its floats are not.
-    floats = load(sheet, skip, dtypes="float") if text.width else cells
-    columns = []
-    for name, position in positions.items():
-        column = cells.to_series(position).alias(name)
+    floats = stored([at for at in own if own[at].dtype == pl.String], dtypes="float")
+    # Cells stored as numbers show nothing of how numbers were typed in the others.
+    typed_in = pl.DataFrame(
+        [column for column in cells if column.str.contains("[,/]|[.-].*[.-]").any()]
+    )
+    kept, columns = data_rows(cells), {}
+    for name, at in positions.items():
+        column = own[at]
         if column.dtype == pl.String and name in wanted.identifiers:
             column = as_written(column)
         elif column.dtype == pl.String:
-            column = typed(column, text, "\t")
+            column = typed(column, name, typed_in, "\t")
             if column.dtype.is_numeric():
-                exact = floats.to_series(position)
+                exact = floats[at]
                 column = exact.zip_with((exact - column).abs().lt(1e-8).fill_null(False), column)
-        columns.append(_narrowed(column.alias(name)))
-    return pl.DataFrame(columns).filter(data_rows(cells))
+        columns[name] = _narrowed(column).filter(kept)
+    return frame_of(columns, int(kept.sum()))
 
 
 def _find_header(tops: dict[str, pl.DataFrame], wanted: Wanted) -> tuple[str, list[str], int]:

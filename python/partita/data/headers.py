@@ -48,7 +48,9 @@ class Wanted:
         """How much a row looks like the header: the wanted names in it, then its filled cells."""
         cells = [folded(cell) for cell in row if cell.strip()]
         names = {folded(name) for name in self.required + self.optional}
-        return len(names.intersection(cells)), len(cells)
+        found = len(names.intersection(cells))
+        # With no name to go by, the first row of several cells is the header.
+        return found, len(cells) if found or self.required else min(len(cells), 2)
 
 
 def folded(name: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from partita.arrays import Flags, Floats
+from partita.data.codes import refuse_missing_codes
 from partita.data.columns import Column
 from partita.data.rows import name_rows
 from partita.errors import DataError
@@ -16,16 +17,22 @@ _LEAP = 10.0
 """A wild value is this many times as far from the median as any other. A long tail has no leap."""
 _WILDEST = 1e6
 """Standard deviations. Beyond this, a value's square swamps the digits of its cluster's sums."""
+_RESIDUE = 1e-12
+"""A difference this small, beside the column's larger values, is left over from rounding."""
 
 
 def is_wild(values: Floats) -> Flags:
-    """Which values, a tenth at most, lie a leap beyond all the rest, as a code like 99999 does."""
+    """Which values, a tenth at most, lie a leap beyond all the rest, as a slip of units does."""
     seen = np.sort(values[~np.isnan(values)])
     if not seen.size or seen[0] == seen[-1]:
         return np.zeros(len(values), np.bool_)
     median = seen[len(seen) // 2]
     # Ties with the median are left out, or in a column that is mostly 0 all else would be wild.
-    distances = np.sort(np.abs(seen[seen != median] - median))
+    # The cap keeps one huge value from making residue of an ordinary column.
+    distances = np.abs(seen - median)
+    distances = np.sort(
+        distances[distances > _RESIDUE * max(abs(median), min(distances.max(), 1e3))]
+    )
     farthest = distances[-1 - round(len(distances) / 10) :]
     before_leaps = farthest[:-1][farthest[1:] / _LEAP > farthest[:-1]]
     wild: Flags = np.abs(values - median) > before_leaps.min(initial=np.inf)
@@ -52,7 +59,9 @@ def centre_and_scale(values: Floats) -> tuple[float, float]:
 
 
 def require_computable(frame: pl.DataFrame, names: Iterable[str]) -> None:
-    """Refuses wild values that are too far from the rest of their column to compute with."""
+    """Refuses codes for missing values, and wild values too far out to compute with."""
+    names = list(names)
+    refuse_missing_codes(frame, names)
     for series, values, wild in _with_wild_values(frame, names):
         centre, scale = centre_and_scale(values[~wild])
         if (far := np.abs(values - centre) / _WILDEST > scale).any():

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence, Sized
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
 
-from partita.data.dates import ISO_START, parse_dates
+from partita.data.cells import as_written
+from partita.data.dates import dates_in
+from partita.data.delimited import read_delimited
+from partita.data.excel import read_excel
+from partita.data.forks import refuse_broken_fork
 from partita.data.frames import to_series
 from partita.data.headers import Wanted
+from partita.data.rows import frame_of
 from partita.errors import DataError
 
 _SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -31,6 +36,7 @@ def read_table(
     a CSV, TSV, Parquet or Excel file. NaN becomes null. With no column, the height is kept.
     Those of the columns that are `identifiers` stay as they are written, so `007` is not `7`.
     """
+    refuse_broken_fork()
     wanted = Wanted(tuple(columns), tuple(optional), tuple(filter(None, identifiers)))
     source: object
     if isinstance(data, str | os.PathLike):
@@ -38,17 +44,19 @@ def read_table(
     else:
         source = data.collect() if isinstance(data, pl.LazyFrame) else data
     header, column_at = _columns_of(source)
-    series = [to_series(name, column_at(at)) for name, at in wanted.locate(header).items()]
-    if not series:
-        height = len(to_series("", column_at(0))) if header else 0
-        return pl.DataFrame({"row": np.zeros(height, np.bool_)}).drop("row")
-    for other in series:
-        if len(other) != len(series[0]):
+    found = {name: to_series(name, column_at(at)) for name, at in wanted.locate(header).items()}
+    if not found:
+        if isinstance(source, Mapping):
+            return frame_of({}, len(to_series(header[0], column_at(0))) if header else 0)
+        return frame_of({}, len(column_at(0)) if header else len(cast(Sized, source)))
+    first, height = next((name, len(column)) for name, column in found.items())
+    for name, column in found.items():
+        if len(column) != height:
             raise DataError(
-                f"column {other.name!r} has {len(other)} values, "
-                f"but column {series[0].name!r} has {len(series[0])}"
+                f"column {name!r} has {len(column)} values, but column {first!r} has {height}"
             )
-    return pl.DataFrame([_tidy(column, column.name in wanted.identifiers) for column in series])
+        found[name] = _tidy(column, name, is_identifier=name in wanted.identifiers)
+    return frame_of(found, height)
 
 
 def _columns_of(data: Any) -> tuple[list[str], Any]:
@@ -75,34 +83,43 @@ def _columns_of(data: Any) -> tuple[list[str], Any]:
     )
 
 
-def _tidy(column: pl.Series, identifier: bool) -> pl.Series:
+def _tidy(column: pl.Series, name: str, *, is_identifier: bool) -> pl.Series:
     dtype = column.dtype
-    if identifier and (dtype == pl.String or dtype.is_decimal()):
-        return column
-    if dtype.is_float() or dtype.is_decimal():
-        column = column if dtype == pl.Float64 else column.cast(pl.Float64)
-        return column.fill_nan(None) if column.is_nan().any() else column
-    if dtype == pl.String and column.count() and ISO_START.match(column.drop_nulls()[0]):
-        dates = parse_dates(column)
-        return column if dates is None else dates
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
-        raise DataError(f"column {column.name!r} holds {dtype}, not numbers, text or dates")
-    return column
+        raise DataError(f"column {name!r} holds {dtype}, not numbers, text or dates")
+    if dtype.is_decimal() and is_identifier:
+        return as_written(column.cast(pl.String))
+    if dtype.is_integer() and str(dtype).endswith("128"):  # NumPy has no such type.
+        narrow = column.cast(pl.Int64, strict=False)
+        wide = pl.String if is_identifier else pl.Float64
+        column = narrow if narrow.count() == column.count() else column.cast(wide)
+    elif dtype.is_float() or dtype.is_decimal():
+        column = column.cast(pl.Float64)
+        column = column.fill_nan(None) if column.is_nan().any() else column
+    dates = None if is_identifier else dates_in(column, name)
+    return column if dates is None else dates
+
+
+def _read_parquet(file: IO[bytes], wanted: Wanted) -> pl.DataFrame:
+    table = pl.scan_parquet(file)
+    positions = wanted.locate(table.collect_schema().names())
+    if not positions:
+        return frame_of({}, table.select(pl.len()).collect().item())
+    found = table.select(pl.nth(at).alias(str(at)) for at in set(positions.values())).collect()
+    return frame_of({name: found[str(at)] for name, at in positions.items()}, found.height)
 
 
 def _read_file(path: str, wanted: Wanted) -> pl.DataFrame:
-    from partita.data.delimited import read_delimited
-    from partita.data.excel import read_excel
-
     try:
-        with open(path, "rb") as file:
-            if file.peek(4).startswith(b"PAR1"):
-                names = list(pl.read_parquet_schema(file))
+        with open(path, "rb", buffering=0) as file:  # A buffer would cost a copy.
+            if file.seekable():
+                is_parquet = file.read(4) == b"PAR1"
                 file.seek(0)
-                return pl.read_parquet(file, columns=list(wanted.locate(names).values()) or None)
-            raw = file.read()
+                if is_parquet:
+                    return _read_parquet(file, wanted)
+            raw = file.readall()
         return (read_excel if raw.startswith(_SPREADSHEET_MAGIC) else read_delimited)(raw, wanted)
     except OSError as error:
         raise DataError(f"cannot read {path!r:.200}: {error.strerror or error}") from None
-    except (DataError, pl.exceptions.PolarsError) as error:
+    except (DataError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"{path}: {error}") from None

@@ -8,6 +8,7 @@ import json
 import os
 import secrets
 import shutil
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ import numpy as np
 import polars as pl
 
 from partita._core import __version__
+from partita.checks import integer
+from partita.data.forks import refuse_broken_fork
 from partita.errors import DataError, ModelError
 from partita.memory import require_memory
 from partita.parts.spec import from_plain, to_plain
@@ -30,7 +33,8 @@ FORMAT = 2
 _HEADER, _DATA = "partita.json", "data.parquet"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, pl.exceptions.PolarsError),
-    *(LookupError, TypeError, ValueError, AttributeError, MemoryError),
+    *(LookupError, TypeError, ValueError, AttributeError, MemoryError, ArithmeticError),
+    *(SyntaxError, tokenize.TokenError, pl.exceptions.PanicException),  # NumPy parses its header.
 )
 
 
@@ -76,6 +80,7 @@ def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
 
 def read(path: str | os.PathLike[str], kinds: Mapping[str, type[Posterior]]) -> Posterior:
     """The posterior in a saved file, or a `DataError` that says what is wrong with the file."""
+    refuse_broken_fork()
     name = repr(os.fspath(path))
     with Path(path).expanduser().open("rb") as file:
         # The header's name stands in the first bytes, so it survives the loss of the file's end.
@@ -107,6 +112,7 @@ def read(path: str | os.PathLike[str], kinds: Mapping[str, type[Posterior]]) -> 
 def _read_archive(
     archive: zipfile.ZipFile, header: dict[str, Any], kind: type[Posterior]
 ) -> Posterior:
+    integer("format", header["format"], least=1)
     arrays = {}
     for place, name in enumerate(header["arrays"]):
         with archive.open(f"{place}.npy") as member:
@@ -121,5 +127,5 @@ def _read_archive(
     )
 
 
-def _damaged(name: str, error: Exception) -> DataError:
+def _damaged(name: str, error: BaseException) -> DataError:
     return DataError(f"{name} is truncated or damaged ({type(error).__name__}: {error!s:.200})")
