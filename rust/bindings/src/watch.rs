@@ -1,8 +1,12 @@
 //! Runs core work off the GIL while the calling thread watches for Ctrl-C and reports progress.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, mpsc};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use partita_core::{Control, Error};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
@@ -12,6 +16,48 @@ use pyo3::types::{PyTuple, PyType};
 pyo3::import_exception!(partita.errors, ModelError);
 
 const POLL: Duration = Duration::from_millis(50);
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// The threads that are waiting to take the GIL back.
+static RETURNING: AtomicUsize = AtomicUsize::new(0);
+thread_local!(static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) });
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let at_exit = wrap_pyfunction!(hold_back_other_threads, module)?;
+    module.py().import("atexit")?.call_method1("register", (at_exit,))?;
+    module.add_class::<SharedControl>()
+}
+
+/// [`Python::detach`], but a daemon thread that outlives the interpreter never comes back.
+///
+/// Before 3.14, Python ends such a thread by unwinding its stack as it asks for the GIL. A build
+/// with an unwinder of its own, as zig links, crashes there.
+pub fn detach<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
+    let result = py.detach(|| {
+        let result = work();
+        RETURNING.fetch_add(1, SeqCst);
+        if IS_EXITING.load(SeqCst) && !RUNS_THE_EXIT.get() {
+            RETURNING.fetch_sub(1, SeqCst);
+            loop {
+                thread::park();
+            }
+        }
+        result
+    });
+    RETURNING.fetch_sub(1, SeqCst);
+    result
+}
+
+#[pyfunction]
+fn hold_back_other_threads(py: Python<'_>) {
+    RUNS_THE_EXIT.set(true);
+    IS_EXITING.store(true, SeqCst);
+    // The wait is bounded, as a forked process may count a thread that it does not have.
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while RETURNING.load(SeqCst) > 0 && Instant::now() < deadline {
+        py.detach(|| thread::sleep(Duration::from_millis(1)));
+    }
+}
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
@@ -83,7 +129,7 @@ pub fn run_to_stop<T: Send>(
     let outcome = pool.in_place_scope(|scope| {
         scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| work(control))))));
         loop {
-            let outcome = py.detach(|| receiver.lock().ok()?.recv_timeout(POLL).ok());
+            let outcome = detach(py, || receiver.lock().ok()?.recv_timeout(POLL).ok());
             if signal.is_none() {
                 let report = |()| progress.map(|f| f.call1((control.steps(),))).transpose();
                 signal = py.check_signals().and_then(report).err();
