@@ -1,4 +1,4 @@
-# Each target does its own set-up in .venv, given Python 3.11 or later, cargo and make.
+# Each target does its own set-up in .venv, given Python 3.11 or later, Rust 1.90 or later and make.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -7,7 +7,7 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: demo test lint bench wheel build
+.PHONY: demo test test-oldest lint bench wheel build
 .NOTPARALLEL:
 
 test lint bench: EXTRAS := --extras arviz,excel,plot,sklearn
@@ -18,6 +18,16 @@ demo: build $(VENV)/demo.installed
 test: lint
 	cargo test --locked -p partita-core
 	$(BIN)/pytest
+
+# The Python tests, with each dependency at its declared minimum, in an environment of their own.
+# It needs Python 3.11. ArviZ is left to `make test`, as it cannot be installed beside NumPy 1.
+test-oldest: OLDEST := $(VENV)/oldest
+test-oldest:
+	$(MAKE) VENV=$(OLDEST) $(OLDEST)/bin/python
+	$(OLDEST)/bin/python .ci/oldest.py > $(OLDEST)/constraints.txt
+	PIP_CONSTRAINT=$(abspath $(OLDEST))/constraints.txt \
+		$(MAKE) VENV=$(OLDEST) EXTRAS="--extras excel,plot,sklearn" build $(OLDEST)/pytest.installed
+	$(OLDEST)/bin/pytest --ignore tests/results/test_against_arviz.py -k "not arviz and not results.md"
 
 lint: build $(VENV)/test.installed
 	cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy

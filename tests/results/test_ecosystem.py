@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-import arviz_stats
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -23,6 +22,8 @@ SHORT = {"draws": 30, "burn_in": 30, "chains": 1, "threads": 1, "random_state": 
 @every_case
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 def test_arviz_gets_our_diagnostics_and_loo(name):
+    import arviz_stats
+
     fit = fitted(name)
     tree = fit.to_arviz()
     theirs = arviz_stats.summary(tree, round_to="none").rename(

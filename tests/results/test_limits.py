@@ -26,7 +26,7 @@ def test_too_many_draws_are_refused(name):
         fitted(name).extend(10**13)
 
 
-def test_a_pointwise_likelihood_that_is_too_large_has_a_way_out(monkeypatch):
+def test_a_pointwise_likelihood_too_large_for_arviz_has_a_way_out(monkeypatch):
     fit = fitted("ppmx")
     monkeypatch.setattr(limits, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(limits, "free_memory", lambda: 1000)

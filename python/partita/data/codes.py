@@ -77,6 +77,8 @@ def _is_apart(code: float, rest: Floats, *, repeated: bool) -> bool:
         return True
     if _ROUND.fullmatch(digits):
         return bool(repeated and len(rest) >= 20 and gap > 20 * tail)
+    if 0 < code < rest[0] and not repeated:
+        return False
     is_only_negative = code < 0 <= rest[0] and len(rest) > 2
     return bool(is_only_negative or (len(rest) > 1 and gap > 3 * tail))
 

@@ -195,7 +195,8 @@ def _declared(series: pl.Series) -> pl.Series:
         return dtype.categories
     # Polars' global categories hold the levels of every other column too.
     if isinstance(dtype, pl.Categorical) and not dtype.categories.is_global():
-        return dtype.categories.to_series()
+        is_polars_1 = not hasattr(dtype.categories, "to_series")
+        return series.cat.get_categories() if is_polars_1 else dtype.categories.to_series()
     return pl.Series(dtype=pl.String)
 
 
