@@ -9,7 +9,7 @@ import numpy as np
 import partita
 import pytest
 from partita import DataError
-from partita.results.storage import FORMAT
+from partita.results import storage
 from results.fits import CASES, assert_same_fit, every_case, fitted, unsettled
 
 
@@ -19,12 +19,15 @@ def path(tmp_path):
     return tmp_path / "fit.partita"
 
 
-def rewrite(path, member, change):
+def rewrite(path, member, change, *, sealed=True):
+    """Unless told otherwise it renews the seal, so that the checks behind that are reached."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
+    seal = members.pop("seal.txt")
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
             archive.writestr(name, change(content) if name == member else content)
+        archive.writestr("seal.txt", storage._seal(archive) if sealed else seal)
 
 
 def rewrite_header(path, **entries):
@@ -104,6 +107,14 @@ def test_a_changed_byte_is_an_error_or_changes_nothing(path):
     assert refused > 100
 
 
+def test_a_file_that_was_edited_is_refused_and_one_that_was_only_repacked_is_not(path):
+    rewrite(path, "0.npy", lambda content: content, sealed=False)
+    assert partita.load(path).model == CASES["ppmx"].model
+    rewrite(path, "0.npy", lambda content: content[:-1] + bytes([content[-1] ^ 1]), sealed=False)
+    with pytest.raises(DataError, match="changed after it was saved"):
+        partita.load(path)
+
+
 def test_foreign_files(path):
     arrays = io.BytesIO()
     np.savez(arrays, a=np.arange(3))
@@ -117,7 +128,7 @@ def test_foreign_files(path):
 
 
 def test_a_newer_file(path):
-    rewrite_header(path, format=FORMAT + 1, version="9.0.0")
+    rewrite_header(path, format=storage.FORMAT + 1, version="9.0.0")
     with pytest.raises(DataError, match=r"newer partita \(9\.0\.0.*Upgrade"):
         partita.load(path)
 

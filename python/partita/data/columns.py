@@ -195,8 +195,9 @@ def _declared(series: pl.Series) -> pl.Series:
         return dtype.categories
     # Polars' global categories hold the levels of every other column too.
     if isinstance(dtype, pl.Categorical) and not dtype.categories.is_global():
-        is_polars_1 = not hasattr(dtype.categories, "to_series")
-        return series.cat.get_categories() if is_polars_1 else dtype.categories.to_series()
+        if not hasattr(dtype.categories, "to_series"):  # Polars 1.
+            return series.cat.get_categories()  # type: ignore[attr-defined, no-any-return]
+        return dtype.categories.to_series()
     return pl.Series(dtype=pl.String)
 
 

@@ -30,7 +30,7 @@ from partita.running.schedule import Schedule
 FORMAT = 2
 """Goes up whenever older releases could misread a file. Every earlier format stays readable."""
 
-_HEADER, _DATA = "partita.json", "data.parquet"
+_HEADER, _DATA, _SEAL = "partita.json", "data.parquet", "seal.txt"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, pl.exceptions.PolarsError),
     *(LookupError, TypeError, ValueError, AttributeError, MemoryError, ArithmeticError),
@@ -76,6 +76,15 @@ def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
         for place, array in enumerate(saved.arrays.values()):
             with archive.open(f"{place}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+        archive.writestr(zipfile.ZipInfo(_SEAL), _seal(archive))
+
+
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    """One checksum over the members' own. Each can be whole, and yet not belong with the others."""
+    sums = sorted(
+        (each.filename, each.CRC) for each in archive.infolist() if each.filename != _SEAL
+    )
+    return b"%08x" % zlib.crc32(json.dumps(sums).encode())
 
 
 def read(path: str | os.PathLike[str], kinds: Mapping[str, type[Posterior]]) -> Posterior:
@@ -112,7 +121,8 @@ def read(path: str | os.PathLike[str], kinds: Mapping[str, type[Posterior]]) -> 
 def _read_archive(
     archive: zipfile.ZipFile, header: dict[str, Any], kind: type[Posterior]
 ) -> Posterior:
-    integer("format", header["format"], least=1)
+    if integer("format", header["format"], least=1) > 1 and archive.read(_SEAL) != _seal(archive):
+        raise ModelError("its parts were changed after it was saved")
     arrays = {}
     for place, name in enumerate(header["arrays"]):
         with archive.open(f"{place}.npy") as member:
