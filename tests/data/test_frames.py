@@ -17,6 +17,7 @@ ROWS = [(1.5, "a"), (None, "b")]
     [
         pl.DataFrame({"x": [1.5, np.nan], "g": ["a", "b"], "unused": [[1], [2]]}),
         pl.LazyFrame({" X": [1.5, None], "G": ["a", "b"]}),
+        pl.scan_csv(b"x,g,unused\n1.5,a,1\n,b,oops\n", schema_overrides={"unused": pl.Int64}),
         pd.DataFrame({"x": [1.5, np.nan], "g": ["a", "b"]}),
         pd.DataFrame({"x": pd.array([1.5, None]), "g": ["a", "b"]}).set_index("g"),
         {"x": np.array([1.5, np.nan], np.float32), "g": np.array(["a", "b"])},

@@ -57,20 +57,20 @@ def data_rows(cells: pl.DataFrame) -> pl.Series:
     kept = filled_rows(cells)
     if kept.sum() > 2:
         rows = cells if kept.all() else cells.filter(kept)
-        _refuse_units(rows.head(20))
+        _refuse_units(rows.head(20).cast(pl.String))
         _refuse_totals(rows)
     return kept
 
 
 def _refuse_units(top: pl.DataFrame) -> None:
-    numeric = {c.name: c.cast(pl.String).str.contains(r"^\s*[-+]?[\d.,]*\d") for c in top}
+    numeric = {c.name: c.str.contains(r"^\s*[-+]?[\d.,]*\d") for c in top}
     if any(flags[0] for flags in numeric.values()):
         return
     above_numbers = [
         top[name][0] for name, flags in numeric.items() if flags[1:].all() and flags.any()
     ]
     units = [cell for cell in above_numbers if cell and cell.strip() not in MISSING]
-    labelled = any(column[0] in column[1:] for column in top.select(pl.col(pl.String)) if column[0])
+    labelled = any(column[0] in column[1:] for column in top if column[0])
     if units and not labelled:
         raise DataError(
             f"the row below the header holds no numbers, but {', '.join(map(repr, units[:5]))}. "

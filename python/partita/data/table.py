@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence, Sized
-from typing import IO, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -42,7 +42,7 @@ def read_table(
     if isinstance(data, str | os.PathLike):
         source = _read_file(os.path.expanduser(data), wanted)
     else:
-        source = data.collect() if isinstance(data, pl.LazyFrame) else data
+        source = _collect(data, wanted) if isinstance(data, pl.LazyFrame) else data
     header, column_at = _columns_of(source)
     found = {name: to_series(name, column_at(at)) for name, at in wanted.locate(header).items()}
     if not found:
@@ -100,8 +100,8 @@ def _tidy(column: pl.Series, name: str, *, is_identifier: bool) -> pl.Series:
     return column if dates is None else dates
 
 
-def _read_parquet(file: IO[bytes], wanted: Wanted) -> pl.DataFrame:
-    table = pl.scan_parquet(file)
+def _collect(table: pl.LazyFrame, wanted: Wanted) -> pl.DataFrame:
+    """The wanted columns alone, so that the others are never parsed."""
     positions = wanted.locate(table.collect_schema().names())
     if not positions:
         return frame_of({}, table.select(pl.len()).collect().item())
@@ -116,7 +116,7 @@ def _read_file(path: str, wanted: Wanted) -> pl.DataFrame:
                 is_parquet = file.read(4) == b"PAR1"
                 file.seek(0)
                 if is_parquet:
-                    return _read_parquet(file, wanted)
+                    return _collect(pl.scan_parquet(file), wanted)
             raw = file.readall()
         return (read_excel if raw.startswith(_SPREADSHEET_MAGIC) else read_delimited)(raw, wanted)
     except OSError as error:
