@@ -1,6 +1,6 @@
 from partita.arrays import Floats, Integers
 
-# `kernel` is the four parts' widths and the last two parts' variances. `noise` is each row's
+# `kernel` is the five parts' widths and the last three parts' variances. `noise` is each row's
 # variance, each row's subject (uint32, adjacent) and the variance between subjects.
 def trend_evidence(
     kernel: tuple[list[int], list[float]],

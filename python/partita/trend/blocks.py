@@ -8,7 +8,7 @@ import numpy as np
 
 from partita.arrays import Floats, Integers
 
-EXACT_ROWS = 1400
+EXACT_ROWS = 1200
 """Up to this many rows make one block, and so an exact Gaussian process."""
 BLOCK_ROWS = 400
 

@@ -8,39 +8,38 @@ from __future__ import annotations
 import numpy as np
 
 from partita import _core
-from partita.arrays import Floats, Integers
+from partita.arrays import Integers
 from partita.trend import limits
 from partita.trend.inputs import Encoded
-from partita.trend.parameters import Parameters, Prior
+from partita.trend.linear import LinearFit
+from partita.trend.parameters import LARGEST, Parameters, Prior
 from partita.trend.training import Training
 
 STEPS = 50
 BATCH = 256
-RATE = 0.25
-LOCAL = 2
-DAMP = 1.0
+RATE = 0.35
+_FRESH_ROWS = 8 * BATCH
+"""With more rows, most of a batch's sites are still those of the linear fit."""
 SHARED_SD = 3.0
 """The prior standard deviation of a standardised shared column's coefficient."""
 MOST_CANDIDATES = 8000
 """A batch of neighbours is drawn from at most this many rows."""
-LARGEST = 15.0
-"""No hyperparameter goes further from 0."""
 _ROWS_TOGETHER = 8
 """A random batch takes a subject's rows so many at a time, to show their common intercept."""
 
 
 def learn(
-    prior: Prior, data: Training, encoded: Encoded, sites: Floats, rows: Integers, seed: int
+    prior: Prior, data: Training, encoded: Encoded, line: LinearFit, rows: Integers, seed: int
 ) -> Parameters:
-    """The hyperparameters that suit `rows`. `sites` is where expectation propagation starts."""
-    rng, sites, vector = np.random.default_rng(seed), sites.copy(), prior.mean.copy()
+    """The hyperparameters that suit `rows`. The climb starts from the linear fit."""
+    rng, sites, vector = np.random.default_rng(seed), line.sites.copy(), prior.start(line.noise)
     shared, is_exact = SHARED_SD * data.standard_shared, data.is_exact
     momentum, squares = np.zeros((2, len(vector)))
     for step in range(1, STEPS + 1):
         parameters = Parameters(prior, vector, data.unit_noise)
         if len(rows) <= BATCH:
             batch = rows
-        elif step % LOCAL or step < STEPS // 5:
+        elif step % 2 or step < STEPS // 5:
             batch = _scattered(rows, data.subjects[rows], rng)
         else:
             batch = _neighbours(rows, encoded, parameters, rng)
@@ -48,8 +47,8 @@ def learn(
         kernel, points = parameters.kernel(shared.shape[1]), parameters.points(some, shared[batch])
         noise = parameters.noise + data.extra[batch] + some.missing @ parameters.missing
         between = parameters.between * data.has_subjects
-        # A site that was last set in another batch is brought up to date first.
-        for _ in range(1 if is_exact or batch is rows else 2):
+        # Stale sites are brought up to date first.
+        for _ in range(1 if is_exact or len(rows) <= _FRESH_ROWS else 2):
             values, variances = sites[batch].T
             _, by_point, by_variance, weights, precisions = _core.trend_evidence(
                 kernel, points, values, (noise + variances, data.subjects[batch], between)
@@ -62,7 +61,7 @@ def learn(
                 sites[batch] = limits.damped(
                     sites[batch], limits.sites(data.limits[batch], *left_out)
                 )
-        by_variance[2] *= data.has_subjects
+        by_variance[3] *= data.has_subjects
         by_noise = (weights**2 - precisions) / 2
         gradient = parameters.gradient(some, points, by_point, np.array(by_variance), by_noise)
         gradient = gradient * len(rows) / len(batch) + prior.gradient(vector)
@@ -70,7 +69,7 @@ def learn(
         momentum += 0.3 * (gradient - momentum)
         squares += 0.1 * (gradient**2 - squares)
         # The added constant stills the hyperparameters of which the data say little.
-        direction = momentum / (1 - 0.7**step) / (np.sqrt(squares / (1 - 0.9**step)) + DAMP)
+        direction = momentum / (1 - 0.7**step) / (np.sqrt(squares / (1 - 0.9**step)) + 1)
         rate = RATE * min(1, 2 * (1 - step / (STEPS + 1)))
         vector = np.clip(vector + rate * prior.pace * direction, -LARGEST, LARGEST)
     return Parameters(prior, vector, data.unit_noise)

@@ -56,7 +56,7 @@ def sites(limits: Floats, mean: Floats, variance: Floats) -> Floats:
 
 
 def damped(old: Floats, new: Floats, step: float = 0.8) -> Floats:
-    """Part of the way between sites, in natural parameters: all rows move at once, and overshoot."""
+    """Part of the way between sites, in natural parameters, as moving all at once overshoots."""
     result, soft = new.copy(), (old[:, 1] > 0) & (new[:, 1] > 0)
     before, after = (1 - step) / old[soft, 1], step / new[soft, 1]
     result[soft, 1] = 1 / (before + after)

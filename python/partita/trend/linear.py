@@ -31,6 +31,7 @@ class LinearFit:
     residuals: Floats
     """Weighted, so that they are orthogonal to the design."""
     weights: Floats
+    noise: float
     left_out: Floats
     """(rows, 2): the mean and variance of each latent response, given the other subjects."""
 
@@ -58,7 +59,9 @@ def fit_line(data: Training, encoded: Encoded) -> LinearFit:
             inverse = np.linalg.inv(np.eye(len(rows)) - hat * weights[rows])
             mean[rows] = y[rows] - inverse @ residuals[rows]
             variance[rows] = (inverse * hat).sum(axis=1) + used + data.extra[rows]
-    return LinearFit(x, sites, weights * residuals, weights, np.column_stack([mean, variance]))
+    return LinearFit(
+        x, sites, weights * residuals, weights, noise, np.column_stack([mean, variance])
+    )
 
 
 def may_bend(line: LinearFit, encoded: Encoded) -> bool:

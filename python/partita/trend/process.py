@@ -17,7 +17,7 @@ from partita.trend.parameters import Parameters
 from partita.trend.training import Training
 
 INDUCING_POINTS = 300
-_PASSES = 3
+_PASSES = 2
 """Of expectation propagation over all rows, from the linear fit's sites."""
 
 
@@ -33,7 +33,7 @@ class Observed:
 class Process:
     """It smooths the response and each shared column alike.
 
-    `sites` holds each row's response and its variance about the surface and its subject's intercept.
+    `sites` holds each row's response, and its variance given the surface and the subject.
     """
 
     def __init__(

@@ -10,7 +10,7 @@ import numpy as np
 from partita.arrays import Floats
 from partita.data.columns import Column
 from partita.errors import DataError
-from partita.trend.learning import LARGEST
+from partita.trend.parameters import LARGEST
 from partita.trend.training import MOST_PER_SUBJECT
 
 
@@ -47,6 +47,7 @@ def check_saved(
     in_order = subjects[0] == 0 and np.isin(np.diff(subjects), (0, 1)).all()
     for name, holds in {
         "subjects": in_order and np.bincount(subjects.astype(int)).max() <= MOST_PER_SUBJECT,
+        "values": not np.isnan(arrays["values"]).all(axis=0).any(),
         "parameters": (np.abs(arrays["parameters"]) <= LARGEST).all(),
         "sites": (arrays["sites"][:, :, 1] > 0).all(),
         "left_out": (arrays["left_out"][:, -1] >= 0).all(),

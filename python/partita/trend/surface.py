@@ -12,7 +12,7 @@ import polars as pl
 from partita.arrays import Floats, Integers
 from partita.data.columns import Column
 from partita.errors import DataError
-from partita.trend import learning
+from partita.trend.folds import FOLDS, cross_fit
 from partita.trend.inputs import Inputs, read
 from partita.trend.limits import truncate
 from partita.trend.linear import LinearFit, fit_line, may_bend
@@ -21,7 +21,6 @@ from partita.trend.process import Observed, Process
 from partita.trend.saved import check_saved
 from partita.trend.training import Training
 
-FOLDS = 3
 _ROWS_AT_ONCE = 50_000
 _AVERAGED_ROWS = 2000
 """An average's variance costs the square of its rows, so comes from this many, or as many as
@@ -127,22 +126,19 @@ class Trend:
 
     @classmethod
     def _start(cls, data: Training, columns: list[Column]) -> tuple[Trend, LinearFit]:
-        arrays = {"values": data.values, "shared": data.shared, "subjects": data.subjects * 1.0}
+        arrays = {
+            "values": data.values,
+            "shared": data.shared,
+            "subjects": data.subjects.astype(float),
+        }
         trend = cls(columns, data.unit_noise, arrays)
         return trend, fit_line(data, trend._observed.encoded)
 
     def _fit(self, data: Training, line: LinearFit, threads: int | None) -> Trend:
-        """Each row's left-out law comes from the process whose hyperparameters never saw it."""
-        n, observed, folds = len(data.values), self._observed, data.subjects % FOLDS
-        left_out, latent = np.empty((n, data.shared.shape[1] + 2)), np.empty((n, 2))
-        for fold in range(FOLDS):
-            own = folds == fold
-            rows = np.flatnonzero(~own if (~own).any() else own)
-            found = learning.learn(self._prior, data, observed.encoded, line.sites, rows, fold)
-            process, table, laws = Process.settle(found, observed, data, line.sites, threads)
-            table[:, -1] += observed.encoded.missing @ found.missing
-            left_out[own], latent[own] = table[own], laws[own]
-            self._processes.append(process)
+        self._processes, left_out, latent = cross_fit(
+            self._prior, self._observed, data, line, threads
+        )
+        n = len(left_out)
         scores = [truncate(data.limits, *laws.T)[0] for laws in (latent, line.left_out)]
         gains = np.bincount(data.subjects, scores[0] - scores[1])
         self._arrays |= {

@@ -16,6 +16,8 @@ from partita.trend.inputs import MOST_LEVELS, read
 MOST_PER_SUBJECT = 1000
 """A larger subject is cut into pieces, as leaving one out costs the cube of its size."""
 MOST_INPUTS = 2000
+_WILD = 5
+"""A wild response lies this many times the range of the central 98% beyond that range."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Training:
                 shared.ndim == 2 and len(shared) == n and np.isfinite(shared).all(),
                 "`shared` to hold finite numbers for each row",
             ),
+            (
+                np.abs(np.clip(0, low, high)).max(initial=0) < 1e100,
+                "a standardised response",
+            ),
             (subject.shape == (n,), "`subject` to hold an index for each row"),
         ]:
             if not holds:
@@ -79,9 +85,8 @@ class Training:
         order, starts = order[by_subject], first[labels][by_subject]
         within = np.arange(n) - np.searchsorted(starts, starts)
         subjects = (np.cumsum(within % MOST_PER_SUBJECT == 0) - 1).astype(np.uint32)
-        arrays = (array[order] for array in (values, limits, extra, shared))
-        values, limits, extra, shared = arrays
-        return cls(order, values, limits, extra, shared, subjects, unit_noise)
+        extra = extra[order] + _wild_noise(limits[order])
+        return cls(order, values[order], limits[order], extra, shared[order], subjects, unit_noise)
 
     @property
     def is_exact(self) -> bool:
@@ -104,3 +109,12 @@ class Training:
         restored = np.empty_like(values)
         restored[self.order] = values
         return restored
+
+
+def _wild_noise(limits: Floats) -> Floats:
+    """A variance for each wild response, large enough that it cannot bend the surface."""
+    nearest = np.clip(0, *limits.T)
+    outer = 1 + len(limits) // 100
+    low, high = np.sort(nearest)[[outer, -1 - outer]]
+    distance = np.maximum(low - nearest, nearest - high)
+    return np.where((high > low) & (distance > _WILD * (high - low)), distance**2, 0.0)

@@ -14,7 +14,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
-type KernelParts = ([usize; 4], [f64; 2]);
+type KernelParts = ([usize; 5], [f64; 3]);
 type NoiseParts<'py> = (PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, u32>, f64);
 
 fn to_kernel((widths, variances): KernelParts) -> Kernel {
@@ -43,7 +43,7 @@ fn trend_evidence<'py>(
     points: PyReadonlyArray2<f64>,
     targets: PyReadonlyArray1<f64>,
     noise: NoiseParts,
-) -> PyResult<(f64, Table<'py>, [f64; 3], Vector<'py>, Vector<'py>)> {
+) -> PyResult<(f64, Table<'py>, [f64; 4], Vector<'py>, Vector<'py>)> {
     let (kernel, points, noise) = (to_kernel(kernel), transposed(&points), to_noise(noise));
     let targets = targets.as_array().to_vec();
     let found = py.detach(|| trend::evidence(&kernel, points.as_ref(), &targets, &noise));

@@ -3,10 +3,11 @@
 //! With covariance K and α = K⁻¹y, the gradient in K is W / 2, where W = ααᵀ − K⁻¹.
 
 use faer::Mat;
-use faer::linalg::solvers::DenseSolveCore;
 
-use super::dense::{View, add_product, cholesky, product};
-use super::kernel::{ADDITIVE, Kernel, LINEAR, Noise, ROUGH, SMOOTH, correlation, update};
+use super::dense::{View, add_product, invert, product};
+use super::kernel::{
+    ADDITIVE, Kernel, LINEAR, Noise, Padded, STATIONARY, correlation, panels, update,
+};
 use crate::error::{Result, require};
 use crate::math::lanes::{F4, Isa};
 use crate::vectorised;
@@ -16,8 +17,8 @@ pub struct Evidence {
     pub log_likelihood: f64,
     /// The gradient in each coordinate of each point.
     pub points: Mat<f64>,
-    /// The gradient in s₁, s₂ and the variance between subjects.
-    pub variances: [f64; 3],
+    /// The gradient in s₁, s₂, s₃ and the variance between subjects.
+    pub variances: [f64; 4],
     /// α and the diagonal of K⁻¹, which give the noise's gradient and each row's left-out law.
     pub weights: Vec<f64>,
     pub precisions: Vec<f64>,
@@ -28,14 +29,20 @@ pub fn evidence(kernel: &Kernel, points: View, targets: &[f64], noise: &Noise) -
     kernel.check(points)?;
     noise.check(rows)?;
     require(targets.len() == rows, "the trend needs a response for each row")?;
-    let mut covariance = kernel.covariance(points, points);
-    noise.add_to(&mut covariance, 0);
-    let factor = cholesky(&covariance)?;
-    let mut w = factor.inverse();
+    // One allocation serves the whole call: fresh pages would cost a third of its time.
+    let mut w = Mat::zeros(rows, 2 * rows);
+    kernel.fill_lower(&mut w, points);
+    noise.add_to(&mut w, 0);
+    let (matrix, scratch) = w.split_at_col_mut(rows);
+    let log_determinant = invert(matrix, scratch)?;
+    w.truncate(rows, rows);
     let alpha = product(w.as_ref(), View::from_column_major_slice(targets, rows, 1));
+    let weights = alpha.col_as_slice(0).to_vec();
     let precisions = (0..rows).map(|i| w[(i, i)]).collect();
-    add_product(&mut w, -1.0, alpha.as_ref(), alpha.transpose());
-    (0..rows).for_each(|j| w.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry = -*entry));
+    for (j, own) in weights.iter().enumerate() {
+        let column = w.col_as_slice_mut(j).iter_mut().zip(&weights);
+        column.for_each(|(entry, other)| *entry = own * other - *entry);
+    }
 
     let mut gradient = Mat::zeros(points.nrows(), rows);
     let mut set = |part, values: Mat<f64>| {
@@ -44,52 +51,61 @@ pub fn evidence(kernel: &Kernel, points: View, targets: &[f64], noise: &Noise) -
     set(LINEAR, product(kernel.part(LINEAR, points), w.as_ref()));
     let along = kernel.part(ADDITIVE, points).transpose().to_owned();
     set(ADDITIVE, vectorised!(|isa| brownian_gradient(isa, &along, &mut w)));
-    let mut variances = [0.0; 3];
-    for (index, part) in [SMOOTH, ROUGH].into_iter().enumerate() {
-        let mut slopes = kernel.squared_distances(part, points, points);
-        let totals;
-        (variances[index], totals) = vectorised!(|isa| weigh_slopes(isa, part, &mut slopes, &w));
-        let own = kernel.part(part, points);
-        let others = product(own, slopes.as_ref());
-        let entry = |c, i| kernel.variances[index] * (others[(c, i)] - own[(c, i)] * totals[i]);
-        set(part, Mat::from_fn(own.nrows(), rows, entry));
-    }
+    let mut variances = [0.0; 4];
     for (start, size) in noise.runs(0, rows) {
-        variances[2] += 0.5 * w.submatrix(start, start, size, size).sum();
+        variances[3] += 0.5 * w.submatrix(start, start, size, size).sum();
     }
-    let weights = alpha.col_as_slice(0).to_vec();
-    let terms = (0..rows).map(|i| 0.5 * weights[i] * targets[i] + factor.L()[(i, i)].ln());
-    let log_likelihood = -terms.sum::<f64>();
+    // From here each pair is met once, except in a panel's top square, where it is met twice.
+    for (first, size) in panels(rows) {
+        w.submatrix_mut(first, first, size, size)
+            .col_iter_mut()
+            .for_each(|mut column| column *= 0.5);
+    }
+    for (index, part) in STATIONARY.into_iter().enumerate() {
+        let (own, width) = (Padded::new(kernel.part(part, points)), kernel.widths[part]);
+        // Sums of the other points, weighted by slope. The padding's 1 gives the weights' total.
+        let mut sums = Mat::zeros(width + 2, rows);
+        for (first, size) in panels(rows) {
+            let mut slopes = own.squared_distances(first, &own, first, size);
+            variances[index] += vectorised!(|isa| weigh_slopes(isa, part, &mut slopes, &w, first));
+            let (panel, below) = (own.0.subcols(first, size), own.0.get(.., first..));
+            add_product(sums.subcols_mut(first, size), 1.0, below, slopes.as_ref());
+            add_product(sums.get_mut(.., first..), 1.0, panel, slopes.transpose());
+        }
+        let entry =
+            |c, i| kernel.variances[index] * (sums[(c, i)] - own.0[(c, i)] * sums[(width, i)]);
+        set(part, Mat::from_fn(width, rows, entry));
+    }
+    let fit: f64 = weights.iter().zip(targets).map(|(weight, y)| weight * y).sum();
+    let log_likelihood = -0.5 * (fit + log_determinant);
     Ok(Evidence { log_likelihood, points: gradient, variances, weights, precisions })
 }
 
-/// Turns squared distances into W times the correlation's slope. Returns the gradient in the
-/// part's variance, and the sums of the new columns.
+/// Turns a panel's squared distances into W times the correlation's slope, and returns the sum of
+/// W times the correlation.
 #[inline(always)]
 fn weigh_slopes(
     isa: impl Isa,
     part: usize,
     squares: &mut Mat<f64>,
     w: &Mat<f64>,
-) -> (f64, Vec<f64>) {
-    let (mut gradient, mut totals) = (isa.splat(0.0), Vec::with_capacity(w.ncols()));
-    for j in 0..w.ncols() {
-        let mut total = isa.splat(0.0);
+    first: usize,
+) -> f64 {
+    let mut total = isa.splat(0.0);
+    for j in 0..squares.ncols() {
         update(
             isa,
             squares.col_as_slice_mut(j),
-            w.col_as_slice(j),
+            &w.col_as_slice(first + j)[first..],
             #[inline(always)]
             |square, weight| {
                 let (value, slope) = correlation(part, square);
-                gradient += value * weight;
-                total += slope * weight;
+                total += value * weight;
                 slope * weight
             },
         );
-        totals.push(total.sum());
     }
-    (0.5 * gradient.sum(), totals)
+    total.sum()
 }
 
 #[inline(always)]

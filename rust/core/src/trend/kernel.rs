@@ -1,27 +1,31 @@
-//! The prior covariance, a sum of four parts that each read their own coordinates of a point:
+//! The prior covariance, a sum of five parts that each read their own coordinates of a point:
 //!
-//! k(x, y) = xᵀy + Σⱼ (|xⱼ| + |yⱼ| − |xⱼ − yⱼ|) / 2 + s₁ exp(−r² / 2) + s₂ (1 + r) exp(−r)
+//! k(x, y) = xᵀy + Σⱼ (|xⱼ| + |yⱼ| − |xⱼ − yⱼ|) / 2 + s₁ exp(−r² / 2) + s₂ m(r) + s₃ m(r)
 //!
-//! They are linear, additive Brownian, squared exponential and Matérn 3/2, with r = ‖x − y‖.
+//! They are linear, additive Brownian, squared exponential and twice Matérn 3/2, with r = ‖x − y‖
+//! and m(r) = (1 + r) exp(−r).
 
 use faer::Mat;
 
-use super::dense::{View, product, squared_norms};
+use super::dense::{View, add_product, product, squared_norms};
 use crate::error::{Result, require};
 use crate::math::lanes::{F4, Isa, LANES};
 use crate::vectorised;
 
 pub const LINEAR: usize = 0;
 pub const ADDITIVE: usize = 1;
-pub const SMOOTH: usize = 2;
-pub const ROUGH: usize = 3;
+const SMOOTH: usize = 2;
+/// The parts that depend on distance alone.
+pub const STATIONARY: [usize; 3] = [SMOOTH, 3, 4];
+/// Columns worked on at once: few enough to stay in the cache, and to skip the upper triangle.
+const PANEL: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     /// How many coordinates each part reads.
-    pub widths: [usize; 4],
-    /// s₁ and s₂.
-    pub variances: [f64; 2],
+    pub widths: [usize; 5],
+    /// s₁, s₂ and s₃.
+    pub variances: [f64; 3],
 }
 
 /// What separates a row's response from the surface.
@@ -77,38 +81,81 @@ impl Kernel {
 
     pub(super) fn covariance(&self, left: View, right: View) -> Mat<f64> {
         let mut sum = product(self.part(LINEAR, left).transpose(), self.part(LINEAR, right));
-        self.add_bends(&mut sum, left, right);
+        self.add_bends(&mut sum, left, right, false);
         sum
     }
 
-    /// Adds every part but the linear one.
-    pub(super) fn add_bends(&self, sum: &mut Mat<f64>, left: View, right: View) {
-        let along = self.part(ADDITIVE, left).transpose().to_owned();
-        vectorised!(|_isa| add_brownian(sum, &along, self.part(ADDITIVE, right)));
-        for (part, variance) in [SMOOTH, ROUGH].into_iter().zip(self.variances) {
-            let squares = self.squared_distances(part, left, right);
-            vectorised!(|isa| for j in 0..sum.ncols() {
-                update(
-                    isa,
-                    sum.col_as_slice_mut(j),
-                    squares.col_as_slice(j),
-                    #[inline(always)]
-                    |sum, square| correlation(part, square).0.mul_add(variance, sum),
-                );
-            });
+    /// Writes the lower triangle of the points' covariance in the first columns of `sum`, which
+    /// must hold zeros.
+    pub(super) fn fill_lower(&self, sum: &mut Mat<f64>, points: View) {
+        let linear = self.part(LINEAR, points);
+        for (first, size) in panels(points.ncols()) {
+            let panel = sum.get_mut(first.., first..first + size);
+            let below = linear.get(.., first..).transpose();
+            add_product(panel, 1.0, below, linear.subcols(first, size));
         }
+        self.add_bends(sum, points, points, true);
     }
 
-    pub(super) fn squared_distances(&self, part: usize, left: View, right: View) -> Mat<f64> {
-        let (left, right) = (self.part(part, left), self.part(part, right));
-        let mut squares = product(left.transpose(), right);
-        let norms = squared_norms(left);
-        for (j, norm) in squared_norms(right).into_iter().enumerate() {
-            for (entry, other) in squares.col_as_slice_mut(j).iter_mut().zip(&norms) {
-                *entry = norm + other - 2.0 * *entry;
+    /// Adds every part but the linear one. With `lower`, most of the upper triangle is skipped.
+    pub(super) fn add_bends(&self, sum: &mut Mat<f64>, left: View, right: View, lower: bool) {
+        let along = self.part(ADDITIVE, left).transpose().to_owned();
+        let additive = self.part(ADDITIVE, right);
+        vectorised!(|_isa| add_brownian(sum, &along, additive, lower));
+        for (part, variance) in STATIONARY.into_iter().zip(self.variances) {
+            let (left, right) =
+                (Padded::new(self.part(part, left)), Padded::new(self.part(part, right)));
+            for (first, size) in panels(right.0.ncols()) {
+                let top = if lower { first } else { 0 };
+                let squares = left.squared_distances(top, &right, first, size);
+                vectorised!(|isa| for j in 0..size {
+                    update(
+                        isa,
+                        &mut sum.col_as_slice_mut(first + j)[top..],
+                        squares.col_as_slice(j),
+                        #[inline(always)]
+                        |sum, square| correlation(part, square).0.mul_add(variance, sum),
+                    );
+                });
             }
         }
-        squares
+    }
+}
+
+/// The first column and the size of each panel.
+pub(super) fn panels(columns: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..columns).step_by(PANEL).map(move |first| (first, PANEL.min(columns - first)))
+}
+
+/// Points with two more coordinates, 1 and ‖x‖², so that one product gives squared distances.
+pub(super) struct Padded(pub Mat<f64>);
+
+impl Padded {
+    pub fn new(points: View) -> Self {
+        let (width, norms) = (points.nrows(), squared_norms(points));
+        let entry = |c, i: usize| match c {
+            _ if c < width => points[(c, i)],
+            _ if c == width => 1.0,
+            _ => norms[i],
+        };
+        Self(Mat::from_fn(width + 2, points.ncols(), entry))
+    }
+
+    /// From these points, starting at `top`, to `size` of the others, starting at `first`.
+    pub fn squared_distances(
+        &self,
+        top: usize,
+        others: &Self,
+        first: usize,
+        size: usize,
+    ) -> Mat<f64> {
+        let width = self.0.nrows() - 2;
+        let entry = |c, j| match c {
+            _ if c < width => -2.0 * others.0[(c, first + j)],
+            _ if c == width => others.0[(width + 1, first + j)],
+            _ => 1.0,
+        };
+        product(self.0.get(.., top..).transpose(), Mat::from_fn(width + 2, size, entry).as_ref())
     }
 }
 
@@ -148,12 +195,13 @@ pub(super) fn update<S: Isa>(
 
 /// `along` has a column for each coordinate.
 #[inline(always)]
-fn add_brownian(sum: &mut Mat<f64>, along: &Mat<f64>, right: View) {
-    for j in 0..sum.ncols() {
-        let column = sum.col_as_slice_mut(j);
+fn add_brownian(sum: &mut Mat<f64>, along: &Mat<f64>, right: View, lower: bool) {
+    for j in 0..right.ncols() {
+        let top = if lower { j } else { 0 };
+        let column = &mut sum.col_as_slice_mut(j)[top..];
         for coordinate in 0..along.ncols() {
             let y = right[(coordinate, j)];
-            for (entry, x) in column.iter_mut().zip(along.col_as_slice(coordinate)) {
+            for (entry, x) in column.iter_mut().zip(&along.col_as_slice(coordinate)[top..]) {
                 *entry += 0.5 * (x.abs() + y.abs() - (x - y).abs());
             }
         }

@@ -114,16 +114,16 @@ impl Surface {
                 }
             }
         }
-        add_product(&mut cross, -1.0, block.features.transpose(), features.as_ref());
+        add_product(cross.as_mut(), -1.0, block.features.transpose(), features.as_ref());
         let mut means = product(features.transpose(), self.coefficients.as_ref());
-        add_product(&mut means, 1.0, cross.transpose(), alpha.as_ref());
+        add_product(means.as_mut(), 1.0, cross.transpose(), alpha.as_ref());
 
         let through_features = squared_norms(features.as_ref());
         let mut local = whiten(&block.factor, cross);
         let explained = squared_norms(local.as_ref());
         if features.nrows() > 0 {
             block.factor.L().transpose().solve_upper_triangular_in_place(local.as_mut());
-            add_product(&mut features, -1.0, block.features.as_ref(), local.as_ref());
+            add_product(features.as_mut(), -1.0, block.features.as_ref(), local.as_ref());
         }
         let loadings = whiten(&self.precision, features);
         let global = squared_norms(loadings.as_ref());

@@ -60,7 +60,7 @@ impl Prior {
         let mut features = Mat::zeros(self.n_features(), points.ncols());
         if let Some((inducing, factor)) = &self.inducing {
             let mut bends = Mat::zeros(inducing.ncols(), points.ncols());
-            self.kernel.add_bends(&mut bends, inducing.as_ref(), points);
+            self.kernel.add_bends(&mut bends, inducing.as_ref(), points, false);
             let (mut upper, mut lower) = features.split_at_row_mut(inducing.ncols());
             upper.copy_from(whiten(factor, bends));
             lower.copy_from(self.kernel.part(LINEAR, points));
@@ -75,8 +75,9 @@ impl Prior {
         let (first, size) = (self.edges[index], self.edges[index + 1] - self.edges[index]);
         let points = self.points.subcols(first, size);
         let features = self.features(points);
-        let mut covariance = self.kernel.covariance(points, points);
-        add_product(&mut covariance, -1.0, features.transpose(), features.as_ref());
+        let mut covariance = Mat::zeros(size, size);
+        self.kernel.fill_lower(&mut covariance, points);
+        add_product(covariance.as_mut(), -1.0, features.transpose(), features.as_ref());
         self.noise.add_to(&mut covariance, first);
         let block = Arc::new(Block { first, size, features, factor: cholesky(&covariance)? });
         if first < CACHED_ROWS {
@@ -115,7 +116,7 @@ impl Surface {
             let chosen =
                 Mat::from_fn(prior.points.nrows(), count, |c, i| prior.points[(c, inducing[i])]);
             let mut covariance = Mat::zeros(count, count);
-            kernel.add_bends(&mut covariance, chosen.as_ref(), chosen.as_ref());
+            kernel.add_bends(&mut covariance, chosen.as_ref(), chosen.as_ref(), true);
             (0..count).for_each(|i| covariance[(i, i)] *= 1.0 + JITTER);
             prior.inducing = Some((chosen, cholesky(&covariance)?));
         }
@@ -143,7 +144,12 @@ impl Surface {
     /// The block's rows of K⁻¹y.
     pub(super) fn weights(&self, block: &Block) -> Mat<f64> {
         let mut residuals = self.targets.subrows(block.first, block.size).to_owned();
-        add_product(&mut residuals, -1.0, block.features.transpose(), self.coefficients.as_ref());
+        add_product(
+            residuals.as_mut(),
+            -1.0,
+            block.features.transpose(),
+            self.coefficients.as_ref(),
+        );
         block.factor.solve(residuals)
     }
 
@@ -178,7 +184,7 @@ impl Surface {
             if by_subject && size > 1 {
                 let mut precision = inverse.submatrix(start, start, size, size).to_owned();
                 let own = global.subcols(start, size);
-                add_product(&mut precision, -1.0, own.transpose(), own);
+                add_product(precision.as_mut(), -1.0, own.transpose(), own);
                 let covariance = cholesky(&precision)?.inverse();
                 let residuals = product(covariance.as_ref(), weights.subrows(start, size));
                 (0..size)
