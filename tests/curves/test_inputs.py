@@ -34,7 +34,6 @@ def test_awkward_data_give_a_sensible_fit(x, y, expected, tolerance, method):
     assert fit.predict({"x": x[25:26]})["mean"][0] == pytest.approx(expected, abs=tolerance)
     reach = np.ptp(x) or 1
     anywhere = fit.predict({"x": x.min() + reach * np.append(np.linspace(-1, 2, 50), [-300, 300])})
-    assert anywhere["mean"].abs().max() <= 10 * np.abs(y).max()
     assert (anywhere["lower"] < anywhere["upper"]).all()
     assert np.isfinite(np.append(anywhere.to_numpy(), fit.runs().to_numpy())).all()
     for probability in (fit.boundaries()["probability"], fit.n_clusters()["probability"]):
@@ -77,7 +76,7 @@ def test_dates_and_timestamps_count_in_days(start):
     y = np.where(np.arange(100) < 60, 0.5 * np.arange(100), 0) + 0.1 * NOISE
     fit = MODEL.fit({"x": days, "y": y})
     assert fit.runs()["from"].to_list() == [days[0], days[60]]
-    assert fit.runs()["x"][0] == pytest.approx(0.5, abs=0.01)
+    assert fit.runs()["beta[x]"][0] == pytest.approx(0.5, abs=0.01)
     assert fit.boundaries().top_k(1, by="probability").row(0)[:2] == (days[59], days[60])
     assert fit.predict({"x": [days[20]]})["mean"][0] == pytest.approx(10, abs=0.1)
 

@@ -27,7 +27,7 @@ def binary(n=8):
 
 def sample_with(monkeypatch, model, data, moves, ends):
     def start(problem, schedule, threads):
-        return Chains([partita._core.RunModel.start(ends, 3, i) for i in range(4)], 6, moves)
+        return Chains([partita._core.CurveModel.start(ends, 3, i) for i in range(4)], 6, moves)
 
     monkeypatch.setattr(Chains, "start", start)
     return model.fit(data, method="rjmcmc", draws=10_000, burn_in=100).labels
@@ -98,7 +98,9 @@ def test_a_probit_with_one_run_has_the_band_of_probit_regression():
         np.average(risk < band[limit], weights=weights) for limit in ("mean_lower", "mean_upper")
     ]
     assert below == pytest.approx([0.05, 0.95], abs=0.012)
-    assert fit.runs()["x"][0] == pytest.approx(np.average(beta[:, 1], weights=weights), abs=0.03)
+    assert fit.runs()["beta[x]"][0] == pytest.approx(
+        np.average(beta[:, 1], weights=weights), abs=0.03
+    )
 
 
 @pytest.mark.parametrize(("model", "data"), [(given(), kinked(8, tied=True)), (PROBIT, binary())])

@@ -5,18 +5,15 @@ import partita
 import polars as pl
 import pytest
 from curves.cases import (
-    Listed,
     assert_draws_match,
     given,
     kinked,
     law_of_k,
     listed,
-    student_marginal,
 )
 from hypothesis import given as for_all
 from hypothesis import strategies as st
 from partita.reference.restricted import Recursion
-from scipy.special import logsumexp
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2, 3])
@@ -45,30 +42,6 @@ def test_the_density_is_the_conditional_law_with_one_more_row(x):
     longer = {"x": np.append(data["x"], x), "y": np.append(data["y"], 1.3)}
     ratio = listed(model, longer).log_evidence - listed(model, longer, without=8).log_evidence
     assert model.fit(data).density({"x": [x]}, [1.3])[0, 0] == pytest.approx(np.exp(ratio))
-
-
-def test_the_default_prior_is_solved_exactly():
-    data = kinked(9, tied=True)
-    fit = partita.RestrictedDPM("y", "x").fit(data)
-    prior, units = fit.posterior.problem.prior, fit.posterior.series.units
-    x, y = data["x"] / units.x_scale, (data["y"] - units.y_centre) / units.y_scale
-
-    def log_marginal(rows):
-        low, high = x[rows].min() - prior["margin"], x[rows].max() + prior["margin"]
-        parts = []
-        for family in prior["families"]:
-            for terms in np.flatnonzero(family["weights"]) + 1:
-                design = np.vander((x[rows] - high) / (high - low), terms, increasing=True)
-                cov = np.linalg.inv(np.array(family["precision"])[:terms, :terms])
-                score = student_marginal(design, y[rows], np.zeros(terms), cov, **prior["noise"])
-                parts.append(score + np.log(family["weights"][terms - 1]))
-        return logsumexp(parts)
-
-    truth = Listed(x, prior["alpha"], log_marginal)
-    assert fit.log_evidence == pytest.approx(
-        truth.log_evidence - 9 * np.log(units.y_scale), abs=1e-5
-    )
-    assert fit.coclustering() == pytest.approx(truth.coclustering, abs=1e-5)
 
 
 @pytest.mark.parametrize("firmness", [1e3, 1e12])

@@ -58,11 +58,11 @@ def test_runs_hold_the_conjugate_posterior_in_the_data_units():
         mean, precision, squares, n = plain.posterior(start, end, plain.y)
         a, b = 2.5 + n / 2, 0.4 + squares / 2
         laws = stats.t(2 * a, mean, np.sqrt(b / a * np.diag(np.linalg.inv(precision))))
-        assert [run[name] for name in ("intercept", "x", "x^2")] == pytest.approx(mean)
-        assert run["x_upper"] == pytest.approx(laws.ppf(0.9)[1], rel=1e-4)
+        assert [run[name] for name in ("intercept", "beta[x]", "beta[x^2]")] == pytest.approx(mean)
+        assert run["beta[x]_upper"] == pytest.approx(laws.ppf(0.9)[1], rel=1e-4)
         assert run["sd_lower"] ** 2 == pytest.approx(stats.invgamma.ppf(0.1, a, scale=b), rel=1e-6)
         start = end
-    assert fit.clusters(level=0.8)["x"].equals(runs.sort("cluster")["x"])
+    assert fit.clusters(level=0.8)["beta[x]"].equals(runs.sort("cluster")["beta[x]"])
 
 
 def test_default_runs_find_a_jump_and_each_slope():
@@ -70,7 +70,7 @@ def test_default_runs_find_a_jump_and_each_slope():
     y = np.where(x < 112, 3 * x, 900 - 5 * x) + np.random.default_rng(0).normal(0, 0.5, 300)
     runs = partita.RestrictedDPM("y", "x").fit({"x": x, "y": y}).runs()
     assert runs["to"][0] < 112 < runs["from"][1]
-    assert runs["x"].to_list() == pytest.approx([3, -5], abs=0.1)
+    assert runs["beta[x]"].to_list() == pytest.approx([3, -5], abs=0.1)
     assert runs["intercept"][0] == pytest.approx(3 * runs["origin"][0], abs=0.2)
     assert runs["sd"].to_list() == pytest.approx([0.5, 0.5], abs=0.08)
 

@@ -18,18 +18,18 @@ class Draws(NamedTuple):
     k: NDArray[np.uint32]
     ends: NDArray[np.uint32]
     coefficients: Floats
-    """For a probit, eight for each run; otherwise empty."""
+    """(runs, 8) for a family with a latent response; otherwise (runs, 0)."""
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple[NDArray[np.generic], ...]]) -> Draws:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+    def joined(cls, parts: Sequence[Draws]) -> Draws:
+        k, ends, coefficients = zip(*(part for part in parts if len(part.k)), strict=True)
+        return cls(np.concatenate(k), np.concatenate(ends), np.concatenate(coefficients))
 
     def by_chain(self, chains: int) -> list[Draws]:
         """Undoes `joined` for chains of one length."""
         counts = self.k.reshape(chains, -1)
         stops = np.cumsum(counts.sum(axis=1, dtype=np.int64))[:-1]
-        width = len(self.coefficients) // len(self.ends)
-        parts = counts, np.split(self.ends, stops), np.split(self.coefficients, stops * width)
+        parts = counts, np.split(self.ends, stops), np.split(self.coefficients, stops)
         return [Draws(*chain) for chain in zip(*parts, strict=True)]
 
     def offsets(self) -> Integers:
@@ -45,6 +45,11 @@ class Draws(NamedTuple):
         """The ends of each draw's runs."""
         return np.split(self.ends, self.offsets()[1:-1])
 
+    def every(self, step: int) -> Draws:
+        """The first draw and each `step`-th after it."""
+        is_kept = np.repeat(np.arange(len(self.k)) % step == 0, self.k)
+        return Draws(self.k[::step].copy(), self.ends[is_kept], self.coefficients[is_kept])
+
     def most_frequent(self, n: int) -> list[tuple[float, Integers]]:
         """The `n` commonest partitions, each as its share of the draws and its ends."""
         counts = Counter(ends.tobytes() for ends in self.each()).most_common(n)
@@ -59,7 +64,7 @@ class Draws(NamedTuple):
         by_value = np.repeat(numbers.astype(self.label_type()), self.ends - self.starts())
         return by_value.reshape(len(self.k), -1).take(value_of_row, axis=1)
 
-    def overlaps(self, ends: Integers, rows_before: Floats) -> tuple[Integers, Integers, Floats]:
+    def overlaps(self, ends: Integers, rows_before: Integers) -> tuple[Integers, ...]:
         """Each drawn run and run of `ends` that meet, in order, and how many rows they share."""
         starts = self.starts()
         first, last = np.searchsorted(ends, starts, "right"), np.searchsorted(ends, self.ends)
@@ -70,21 +75,7 @@ class Draws(NamedTuple):
         high = np.minimum(self.ends[drawn], ends[other])
         return drawn, other, rows_before[high] - rows_before[low]
 
-    def distances(self, ends: Integers, rows_before: Floats, loss: str) -> Floats:
-        """From the partition `ends` to each draw: VI in bits, or the share of differing pairs."""
-
-        def term(rows: Floats) -> Floats:
-            share: Floats = rows / rows_before[-1]
-            return share**2 if loss == "binder" else share * np.log2(share)
-
-        drawn, _, shared = self.overlaps(ends, rows_before)
-        by_run = term(rows_before[self.ends] - rows_before[self.starts()])
-        by_run -= 2 * np.bincount(drawn, term(shared))
-        own = term(np.diff(rows_before[np.append(0, ends)])).sum()
-        distances: Floats = np.maximum(own + np.add.reduceat(by_run, self.offsets()[:-1]), 0.0)
-        return distances
-
-    def membership(self, ends: Integers, labels: Integers, rows_before: Floats) -> Floats:
+    def membership(self, ends: Integers, labels: Integers, rows_before: Integers) -> Floats:
         """(values, runs of `ends` by their `labels`). A drawn run counts as its largest overlap."""
         drawn, other, shared = self.overlaps(ends, rows_before)
         order = np.lexsort((labels[other], -shared, drawn))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from partita.curves.problem import Problem
+from partita.curves import noise
+from partita.curves.problem import Adjusted, Problem, partition_prior
 from partita.curves.series import Series
 from partita.errors import ModelError
 from partita.parts.priors import Normal, NormalInverseGamma, as_matrix, as_vector
@@ -31,15 +32,18 @@ def with_given_prior(
     series: Series, prior: Normal | NormalInverseGamma, alpha: float, degree: int | None
 ) -> Problem:
     """The problem in standard units. Whatever the prior leaves out follows the data."""
-    noise, variance = None, 1.0
+    segment: dict[str, Any] = {"family": "probit"}
+    variance = 1.0
     if isinstance(prior, NormalInverseGamma):
-        a, variance = prior.a or 2.0, max(series.noise(), _LEAST_NOISE) ** 2
-        noise = {"a": a, "b": prior.b / series.units.y_scale**2 if prior.b else a * variance}
-        variance = noise["b"] / a
+        a, deviation = prior.a or 2.0, noise.deviation(series.ordered_x, series.y[series.order])
+        b = prior.b / series.units.y_scale**2 if prior.b else a * max(deviation, _LEAST_NOISE) ** 2
+        segment, variance = {"family": "gaussian", "noise": {"a": a, "b": b}}, b / a
     degrees = degrees_of(prior, degree)
     _require_digits(series, max(degrees))
     families = [_family(series, prior, each, variance, 1 / len(degrees)) for each in degrees]
-    return Problem(series, {"alpha": alpha, "noise": noise, "margin": None, "families": families})
+    segment["coefficients"] = {"margin": None, "families": families}
+    partition = partition_prior(series, alpha, by_rank=True)
+    return Problem(Adjusted(series), {"partition": partition, "segment": segment})
 
 
 def _family(
@@ -58,7 +62,7 @@ def _family(
         precision /= np.outer(scales * powers, scales * powers)
     else:
         # The curve may stray from the mean by about twice the response's spread, across all x.
-        nodes = np.linspace(series.x[0] - series.spacing(), series.x[-1] + series.spacing(), 16)
+        nodes = np.linspace(series.x[0] - series.spacing, series.x[-1] + series.spacing, 16)
         design = np.vander(nodes, degree + 1, increasing=True)
         precision = design.T @ design / len(nodes) * variance / 4
     if not (np.isfinite(precision).all() and np.isfinite(mean).all()):

@@ -4,52 +4,59 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import time
-from concurrent.futures import Executor
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from partita import _core
 from partita.arrays import Integers
+from partita.checks import integer
 from partita.curves import grids
 from partita.curves.draws import Draws
-from partita.curves.posterior import CurvePosterior, Setting, require_room_for, saved_draws
+from partita.curves.posterior import CurvePosterior, expected_runs, require_room_for
 from partita.curves.problem import Problem
+from partita.curves.resolved import Resolved, saved_draws
+from partita.errors import ModelError
 from partita.parts.spec import Spec
 from partita.results.posterior import Saved, Stopped
+from partita.running.rounds import rounds
 from partita.running.schedule import Schedule
 from partita.running.workers import Workers
 
-_LOCAL_ROUND, _REMOTE_ROUND = 0.2, 2.0
-"""Seconds. Chains advance together in rounds, and Ctrl-C loses only the one that it cuts short."""
+Chain: TypeAlias = dict[str, Any]
+"""Where a chain stands: its runs' `ends` and `coefficients`, and its random `stream`."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Chains:
-    """Where the chains stand, as the core's JSON, and what an iteration does."""
+    """Where the chains stand, and what an iteration does."""
 
-    states: list[str]
+    states: list[Chain]
     proposals: int
     moves: tuple[str, ...] = ("split_merge", "shift", "recut")
+    iterations: int = 0
 
     @classmethod
     def start(cls, problem: Problem, schedule: Schedule, threads: int | None) -> Chains:
-        """Starts from draws of a rough recursion or, for a probit, from 1 to 8 even runs."""
+        """Starts from draws of a rough recursion or, without one, from 1 to 8 even runs."""
         size = problem.series.size
-        if problem.is_binary:
+        if problem.has_recursion:
+            rough = grids.rough(problem, threads)
+            draws = rough.sample(schedule.seed, schedule.chains, 1, threads)
+            starts, proposals = (
+                [each["ends"] for each in draws],
+                12 * round(expected_runs(rough) + 1),
+            )
+        else:
             counts = [min(2 ** (chain % 4), size) for chain in range(schedule.chains)]
             starts = [np.arange(1, k + 1) * size // k for k in counts]
             proposals = min(max(size // 8, 24), 600)
-        else:
-            rough = grids.rough(problem, threads)
-            starts = [
-                ends for _, ends, _ in rough.sample(schedule.seed, schedule.chains, 1, threads)
-            ]
-            proposals = 12 * round(float(np.dot(*rough.n_runs())) + 1)
-        states = [_core.RunModel.start(e.tolist(), schedule.seed, i) for i, e in enumerate(starts)]
+        states = [
+            _core.CurveModel.start(e.tolist(), schedule.seed, i) for i, e in enumerate(starts)
+        ]
         return cls(states, proposals)
 
     def plan(self, schedule: Schedule) -> str:
@@ -64,44 +71,50 @@ class Sampled(CurvePosterior):
 
     def __init__(
         self,
-        setting: Setting,
+        resolved: Resolved,
         chains: Chains,
         draws: Draws,
         schedule: Schedule,
         threads: int | None,
     ) -> None:
-        super().__init__(setting, schedule, threads)
+        super().__init__(resolved, schedule, threads)
         self.chains, self._kept = chains, draws
 
     @classmethod
-    def run(
+    def start(cls, resolved: Resolved, schedule: Schedule, workers: Workers) -> Self:
+        chains = Chains.start(resolved.problem, schedule, workers.threads)
+        return cls._run(resolved, chains, schedule, workers, [])
+
+    @classmethod
+    def _run(
         cls,
-        setting: Setting,
+        resolved: Resolved,
         chains: Chains,
         schedule: Schedule,
         workers: Workers,
-        earlier: Draws | None = None,
+        earlier: list[Draws],
     ) -> Self:
-        """Advances the chains until, with any `earlier` draws, they fill the schedule."""
-        state = json.loads(chains.states[0])
-        require_room_for(schedule, len(state["ends"]) + 1, setting.problem.is_binary)
-        total = schedule.burn_in + schedule.thin * schedule.draws - state["iteration"]
-        kept = [] if earlier is None else [earlier.by_chain(schedule.chains)]
-        rounds = [(chains.states, draws) for draws in kept]
+        """Advances the chains until, with each one's `earlier` draws, they fill the schedule."""
+        problem = resolved.problem
+        require_room_for(schedule, len(chains.states[0]["ends"]) + 1, not problem.has_recursion)
+        advance = partial(_advance, problem, chains.plan(schedule))
+        stop = schedule.burn_in + schedule.thin * schedule.draws
+        # One append a round, so that Ctrl-C cannot part the states from their draws.
+        done = [(chains.states, earlier)] if earlier else []
 
         def so_far() -> Self | None:
-            by_chain = zip(*(draws for _, draws in rounds), strict=True)
+            by_chain = zip(*(draws for _, draws in done), strict=True)
             parts = [part for chain in by_chain for part in chain]
             if not (count := sum(len(part.k) for part in parts) // schedule.chains):
                 return None
-            reached = dataclasses.replace(chains, states=rounds[-1][0])
+            states = done[-1][0]
+            reached = dataclasses.replace(chains, states=states, iterations=states[0]["iteration"])
             filled = dataclasses.replace(schedule, draws=count)
-            return cls(setting, reached, Draws.joined(parts), filled, workers.threads)
+            return cls(resolved, reached, Draws.joined(parts), filled, workers.threads)
 
         try:
-            _run_rounds(
-                setting.problem, chains.states, chains.plan(schedule), total, workers, rounds
-            )
+            for finished in rounds(advance, chains.states, chains.iterations, stop, workers):
+                done.append(finished)
         except KeyboardInterrupt:
             raise Stopped(so_far()) from None
         whole = so_far()
@@ -113,7 +126,7 @@ class Sampled(CurvePosterior):
         return self._kept
 
     @cached_property
-    def weights(self) -> _core.RunWeights:
+    def weights(self) -> _core.CurveRuns:
         return self.problem.core.tally(self.draws)
 
     def most_probable(self, n: int) -> list[tuple[float, Integers]]:
@@ -121,60 +134,65 @@ class Sampled(CurvePosterior):
 
     def notes(self) -> list[str]:
         moves = f"{self.chains.proposals:,} proposals an iteration"
-        return [f"Route: reversible jump (rjmcmc), with {moves}.", *self.setting.choices]
+        return [f"Route: reversible jump (rjmcmc), with {moves}.", *self.resolved.choices]
 
     def extend(self, draws: int, workers: Workers) -> Self:
         schedule = dataclasses.replace(self.schedule, draws=self.schedule.draws + draws)
-        return self.run(self.setting, self.chains, schedule, workers, self.draws)
+        earlier = self.draws.by_chain(schedule.chains)
+        return self._run(self.resolved, self.chains, schedule, workers, earlier)
 
     def to_saved(self) -> Saved:
-        return self._saved(chains=dataclasses.asdict(self.chains))
+        chains = self.chains
+        states = [
+            {
+                name: np.asarray(state[name], object).tolist()
+                for name in ("ends", "coefficients", "stream")
+            }
+            for state in chains.states
+        ]
+        moves = {"moves": chains.moves, "proposals": chains.proposals}
+        return self._saved(chains=states, iterations=chains.iterations, moves=moves)
 
     @classmethod
     def from_saved(cls, model: Spec, data: pl.DataFrame, schedule: Schedule, saved: Saved) -> Self:
-        setting = Setting.from_plain(model, data, saved.values)
-        chains = Chains(**saved.values["chains"])
-        return cls(setting, chains, saved_draws(saved, schedule), schedule, None)
+        resolved, values = Resolved.from_saved(model, data, saved), saved.values
+        last = schedule.burn_in + schedule.thin * schedule.draws
+        size = resolved.problem.series.size
+        chains = Chains(
+            [_saved_chain(state, size) for state in values["chains"]],
+            integer("proposals", values["moves"]["proposals"], least=1, most=12 * size + 600),
+            tuple(values["moves"]["moves"]),
+            integer("iterations", values["iterations"], least=last, most=last + schedule.thin - 1),
+        )
+        if len(chains.states) != schedule.chains or not chains.moves:
+            raise ModelError("the chains are not those of the schedule")
+        # With no iterations to run, this only checks the states and the moves.
+        _advance(resolved.problem, chains.plan(schedule), chains.states, 0, 0, 1, _core.Control())
+        return cls(resolved, chains, saved_draws(saved, schedule, resolved.problem), schedule, None)
 
 
-def _run_rounds(
-    problem: Problem,
-    states: list[str],
-    plan: str,
-    total: int,
-    workers: Workers,
-    rounds: list[tuple[list[str], list[Draws]]],
-) -> None:
-    """Appends each round's states and draws. Their lengths follow the clock; the draws do not."""
-    seconds = _LOCAL_ROUND if workers.executor is None else _REMOTE_ROUND
-    done, length = 0, 8
-    with workers.bar(total) as report:
-        while (length := min(length, total - done)) > 0:
-            began = time.perf_counter()
-            if workers.executor is None:
-                results = _advance(problem, states, plan, length, workers.threads)
-            else:
-                results = _spread(workers.executor, problem, states, plan, length)
-            states = [state for state, _ in results]
-            rounds.append((states, [Draws(*draws) for _, draws in results]))
-            done += length
-            if report is not None:
-                report(done)
-            length = max(1, int(length * min(32, seconds / (time.perf_counter() - began + 1e-9))))
+def _saved_chain(state: dict[str, Any], size: int) -> Chain:
+    ends = np.array([integer("end", end, least=1, most=size) for end in state["ends"]], np.uint32)
+    coefficients = np.array(state["coefficients"], np.float64)
+    if not (np.abs(coefficients) < 1e100).all():
+        raise ModelError("a chain's coefficients are out of range")
+    coefficients = coefficients.reshape(len(ends), coefficients.size // max(len(ends), 1))
+    stream = [integer("stream", word, least=0, most=2**64 - 1) for word in state["stream"]]
+    return {"ends": ends, "coefficients": coefficients, "stream": stream}
 
 
 def _advance(
-    problem: Problem, states: list[str], plan: str, length: int, threads: int | None
-) -> list[Any]:
-    return problem.core.advance(states, plan, length, threads)
-
-
-def _spread(
-    executor: Executor, problem: Problem, states: list[str], plan: str, length: int
-) -> list[Any]:
-    futures = [executor.submit(_advance, problem, [state], plan, length, 1) for state in states]
-    try:
-        return [future.result()[0] for future in futures]
-    finally:
-        for future in futures:
-            future.cancel()
+    problem: Problem,
+    plan: str,
+    states: Sequence[Chain],
+    start: int,
+    stop: int,
+    threads: int | None,
+    control: _core.Control,
+) -> list[tuple[Chain, Draws]]:
+    # Dask can hand a worker misaligned arrays, and a copy is aligned.
+    aligned = [
+        {**s, "ends": s["ends"].copy(), "coefficients": s["coefficients"].copy()} for s in states
+    ]
+    results = problem.core.advance(aligned, plan, (start, stop), threads, control)
+    return [({**state, "iteration": stop}, Draws(**draws)) for state, draws in results]

@@ -1,10 +1,11 @@
-"""The training data as the core takes it: standardised, and grouped by distinct x."""
+"""The training data in standard units, grouped by distinct x."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,33 @@ import polars as pl
 from partita.arrays import Floats, Integers
 from partita.data.columns import Column, require_complete
 from partita.data.rows import name_rows
+from partita.data.scales import centre_and_scale, is_wild
 from partita.data.table import read_table
 from partita.errors import DataError
+from partita.parts.likelihoods import Counts, Gaussian, Probit
 
-_SPIKE = 4.5
-"""Standard deviations."""
 _FARTHEST = 1e20
 """In standard units. Squares and fourteenth powers of anything nearer stay finite."""
+_MOST_EVENTS = 1e12
+
+
+class CurveSpec(Protocol):
+    """The arguments of `RestrictedDPM`."""
+
+    @property
+    def response(self) -> str: ...
+    @property
+    def x(self) -> str: ...
+    @property
+    def alpha(self) -> float | None: ...
+    @property
+    def degree(self) -> int | None: ...
+    @property
+    def likelihood(self) -> Gaussian | Probit | Counts | None: ...
+    @property
+    def exposure(self) -> str | None: ...
+    @property
+    def season(self) -> float | Literal[False] | None: ...
 
 
 @dataclass(frozen=True)
@@ -35,47 +56,68 @@ class Series:
     """One response along one x."""
 
     x_column: Column
-    response: Column
     units: Units
     x: Floats
     """The distinct values, ascending."""
-    totals: Floats
-    """(values, 3): the count, Σ y and Σ y² at each."""
     value_of_row: Integers
     y: Floats
+    exposure: Floats
+    exposure_name: str | None
+    levels: tuple[str, ...] | None
+    """Of a binary response, with the event last."""
 
     @classmethod
-    def read(
-        cls, data: pl.DataFrame, x: str, response: str, binary: bool, units: Units | None = None
-    ) -> Series:
-        """Checks and groups the two columns. `units` follow the data unless they are given."""
+    def read(cls, data: pl.DataFrame, model: CurveSpec, units: Units | None = None) -> Series:
+        """Checks and groups the columns. `units` follow the data unless they are given."""
         if data.height < 2:
             raise DataError(f"a curve needs at least 2 rows, but the data has {data.height}")
-        x_column, y_column = Column.learn(data[x]), Column.learn(data[response])
-        require_complete(data[x], "x column")
-        require_complete(data[response], "response")
+        x_column, response, levels = Column.learn(data[model.x]), data[model.response], None
+        require_complete(data[model.x], "x column")
+        require_complete(response, "response")
         if x_column.kind == "text":
-            raise DataError(f"column {x!r} holds text, but x must be numbers, dates or timestamps")
-        xs = x_column.numbers(data[x])
-        ys = _events(y_column, data[response]) if binary else _numbers(y_column, data[response])
-        units = units or _units(xs, None if binary else ys)
-        xs, ys = xs / units.x_scale, (ys - units.y_centre) / units.y_scale
-        _require_near(ys, data[response])
-        values, value_of_row, counts = np.unique(xs, return_inverse=True, return_counts=True)
-        # Tied rows are summed in order of y, so that row order cannot change even the last digit.
-        order = np.argsort(ys) if len(values) < len(xs) else slice(None)
-        sums = [np.bincount(value_of_row[order], ys[order] ** power) for power in (1, 2)]
-        totals = np.column_stack([counts, *sums])
-        return cls(x_column, y_column, units, values, totals, value_of_row, ys)
+            raise DataError(
+                f"column {model.x!r} holds text, but x must be numbers, dates or timestamps"
+            )
+        x = x_column.numbers(data[model.x])
+        if isinstance(model.likelihood, Probit):
+            values = model.likelihood.levels_of(response)
+            y, levels = (response == values[1]).to_numpy().astype(float), tuple(map(str, values))
+        else:
+            y = _counts(response) if isinstance(model.likelihood, Counts) else _numbers(response)
+        is_measured = not isinstance(model.likelihood, Probit | Counts)
+        units = units or _units(x, y if is_measured else None)
+        y = (y - units.y_centre) / units.y_scale
+        _require_near(y, response)
+        x, value_of_row = np.unique(x / units.x_scale, return_inverse=True)
+        exposure = _exposure(data, model.exposure)
+        return cls(x_column, units, x, value_of_row, y, exposure, model.exposure, levels)
 
     @property
     def size(self) -> int:
         """The number of distinct values."""
         return len(self.x)
 
-    def rows_before(self) -> Floats:
+    @cached_property
+    def order(self) -> Integers:
+        """The rows by x. Tied rows are shuffled, in a way that their given order cannot change."""
+        if self.size == len(self.y):
+            return np.argsort(self.value_of_row)
+        order = np.lexsort((self.exposure, self.y, self.value_of_row))
+        shuffle = np.random.default_rng(0).random(len(order))
+        return order[np.lexsort((shuffle, self.value_of_row[order]))]
+
+    @cached_property
+    def ordered_x(self) -> Floats:
+        """The x of each row in `order`."""
+        return self.x[self.value_of_row[self.order]]
+
+    def totals(self, ordered: Floats) -> Floats:
+        """The sum at each value of x, of numbers for the rows in `order`."""
+        return np.bincount(self.value_of_row[self.order], ordered).astype(float)
+
+    def rows_before(self) -> Integers:
         """The number of rows before each cut, from 0 to all of them."""
-        return np.append(0.0, np.cumsum(self.totals[:, 0]))
+        return np.append(0, np.cumsum(np.bincount(self.value_of_row)))
 
     def row_of_value(self) -> Integers:
         """A row that holds each distinct value."""
@@ -83,59 +125,51 @@ class Series:
         rows[self.value_of_row] = np.arange(len(self.y))
         return rows
 
-    def new_x(self, new: object) -> Floats:
+    def new_x(self, table: pl.DataFrame) -> Floats:
         """The standard x of each new row."""
-        column = read_table(new, [self.x_column.name]).to_series()
+        column = table[self.x_column.name]
         require_complete(column, "x column")
         x = self.x_column.numbers(column) / self.units.x_scale
         _require_near(x, column)
         return x
 
+    def new_rows(self, new: object) -> tuple[Floats, Floats]:
+        """The standard x and the exposure of each new row."""
+        table = read_table(new, [self.x_column.name, *filter(None, [self.exposure_name])])
+        return self.new_x(table), _exposure(table, self.exposure_name)
+
+    @cached_property
+    def long_gap(self) -> float:
+        """Nine in ten gaps between neighbouring values are no longer."""
+        gaps = np.diff(self.x)
+        return float(np.quantile(gaps, 0.9, method="lower")) if len(gaps) else 1.0
+
+    @cached_property
+    def median_gap(self) -> float:
+        return float(np.median(np.diff(self.x))) if self.size > 1 else 1.0
+
+    @cached_property
+    def is_regular(self) -> bool:
+        """Whether x comes in even steps, as months do too, of which some may be missing."""
+        steps = np.diff(self.x) / self.median_gap
+        return self.size > 2 and bool(np.abs(steps - steps.round().clip(min=1)).mean() < 0.1)
+
+    @cached_property
     def spacing(self) -> float:
         """A typical distance between neighbouring values, which a few wide gaps do not move."""
         gaps = np.diff(self.x)
-        return (
-            float(np.minimum(gaps, np.quantile(gaps, 0.9, method="lower")).mean())
-            if len(gaps)
-            else 1.0
-        )
+        if self.is_regular:
+            return float(gaps[gaps < 1.5 * self.median_gap].mean())
+        return float(np.minimum(gaps, self.long_gap).mean()) if len(gaps) else 1.0
 
-    @cached_property
-    def spikes(self) -> Integers:
-        """(spikes, 2): the cuts around stretches that stand out from both neighbours, most first.
-
-        A short feature inside one cell of a grid may leave too little trace to refine it.
-        """
-        counts, sums = self.totals[:, 0], self.totals[:, 1]
-        found: list[Integers] = [np.empty((0, 2), np.int64)]
-        width, heights = 1, [np.empty(0)]
-        while len(counts) >= 64:
-            means, variances = sums / counts, 1 / counts
-            bend = np.abs(means[1:-1] - (means[:-2] + means[2:]) / 2)
-            bend /= np.sqrt(variances[1:-1] + (variances[:-2] + variances[2:]) / 4)
-            height = bend / (_spread(bend[:: 1 + len(bend) // 8192]) or _spread(bend) or 1.0)
-            blocks = np.flatnonzero(height > _SPIKE)
-            found.append(np.column_stack([blocks + 1, blocks + 2]) * width)
-            heights.append(height[blocks])
-            even, width = len(counts) // 2 * 2, 2 * width
-            counts, sums = (each[:even:2] + each[1:even:2] for each in (counts, sums))
-        return np.concatenate(found)[np.argsort(-np.concatenate(heights), kind="stable")]
-
-    def noise(self) -> float:
-        """A rough noise deviation: from tied rows if they abound, else from second differences."""
-        counts, sums, squares = self.totals.T
-        means, ties = sums / counts, len(self.y) - self.size
-        if ties >= self.size:
-            return math.sqrt(max((squares - sums * means).sum(), 0.0) / ties)
-        if self.size < 5:
-            return 0.5
-        left = (self.x[2:] - self.x[1:-1]) / (self.x[2:] - self.x[:-2])
-        residuals = means[1:-1] - left * means[:-2] - (1 - left) * means[2:]
-        variances = 1 / counts[1:-1] + left**2 / counts[:-2] + (1 - left) ** 2 / counts[2:]
-        return _spread(residuals / np.sqrt(variances))
+    @property
+    def wide_gap(self) -> float:
+        """A longer gap than this is a stretch with no data."""
+        return 3 * self.long_gap
 
 
-def _numbers(column: Column, values: pl.Series) -> Floats:
+def _numbers(values: pl.Series) -> Floats:
+    column = Column.learn(values)
     if column.kind not in ("number", "boolean"):
         two = column.levels is not None and len(column.levels) == 2
         advice = "use likelihood=Probit() for two labels" if two else "it must be numbers"
@@ -143,12 +177,28 @@ def _numbers(column: Column, values: pl.Series) -> Floats:
     return column.numbers(values)
 
 
-def _events(column: Column, values: pl.Series) -> Floats:
-    if (found := values.n_unique()) != 2 or column.levels is None:
+def _counts(values: pl.Series) -> Floats:
+    y = _numbers(values)
+    if (wrong := (y < 0) | (y % 1 != 0) | (y > _MOST_EVENTS)).any():
         raise DataError(
-            f"Probit needs a response with exactly two values, but {column.name!r} has {found:,}"
+            f"Counts needs whole numbers from 0 to {_MOST_EVENTS:.0e}, but {values.name!r} has "
+            f"others in {name_rows(pl.Series(wrong), values)} (counting from 0)"
         )
-    return column.codes(values)
+    return y
+
+
+def _exposure(table: pl.DataFrame, name: str | None) -> Floats:
+    if name is None:
+        return np.ones(table.height)
+    require_complete(table[name], "exposure")
+    kind = "duration" if table[name].dtype == pl.Duration else "number"
+    exposure = Column(name, kind).numbers(table[name])  # type: ignore[arg-type]
+    if (wrong := (exposure < 1 / _FARTHEST) | (exposure > _FARTHEST)).any():
+        raise DataError(
+            f"the exposure {name!r} must be positive, from 1e-20 to 1e20, but is not in "
+            f"{name_rows(pl.Series(wrong), table[name])} (counting from 0)"
+        )
+    return exposure
 
 
 def _units(x: Floats, y: Floats | None) -> Units:
@@ -157,19 +207,9 @@ def _units(x: Floats, y: Floats | None) -> Units:
     x_scale = math.ldexp(1.0, math.frexp(half_range or abs(x[0]))[1] - 1)
     if y is None:
         return Units(x_scale)
-    centre = float(np.median(y))
-    return Units(x_scale, centre, _spread(y - centre) or abs(centre) or 1.0)
-
-
-def _spread(values: Floats) -> float:
-    """The root mean square, with gross outliers pulled in."""
-    sizes = np.sort(np.abs(values))
-    usual = sizes[int(0.9 * (len(sizes) - 1))] or sizes[-1]
-    return (
-        float(usual * np.sqrt(np.mean((np.minimum(sizes, 3 * usual) / usual) ** 2)))
-        if usual
-        else 0.0
-    )
+    y = np.sort(y)  # Row order must not change even the last digit.
+    centre, scale = centre_and_scale(y[~is_wild(y)])
+    return Units(x_scale, centre, scale or abs(centre) or 1.0)
 
 
 def _require_near(values: Floats, column: pl.Series) -> None:

@@ -13,7 +13,9 @@ from partita import _core
 from partita.arrays import Floats, Integers
 from partita.curves import grids
 from partita.curves.draws import Draws
-from partita.curves.posterior import CurvePosterior, Setting, require_room_for, saved_draws
+from partita.curves.posterior import CurvePosterior, expected_runs, require_room_for
+from partita.curves.resolved import Resolved, saved_array, saved_draws
+from partita.errors import ModelError
 from partita.parts.spec import Spec
 from partita.results.posterior import Saved
 from partita.running.schedule import Schedule
@@ -27,37 +29,42 @@ class Solved(CurvePosterior):
     is_sampled = False
 
     def __init__(
-        self, setting: Setting, solution: _core.RunSolution, schedule: Schedule, threads: int | None
+        self,
+        resolved: Resolved,
+        solution: _core.CurveSolution,
+        schedule: Schedule,
+        threads: int | None,
     ) -> None:
-        super().__init__(setting, schedule, threads)
-        require_room_for(schedule, float(np.dot(*solution.n_runs())), is_binary=False)
+        super().__init__(resolved, schedule, threads)
+        require_room_for(schedule, expected_runs(solution), has_coefficients=False)
         self.solution, self.cuts = solution, np.array(solution.cuts())
         self.is_exact = len(self.cuts) > self.series.size
         self.log_evidence = self._ln_evidence() if self.is_exact else None
 
     def _ln_evidence(self) -> float:
-        return self.solution.ln_evidence() - self._ln_jacobian()
+        return self.solution.ln_evidence(self.threads) + self._ln_constant
 
     @cached_property
     def draws(self) -> Draws:
         seed, chains, draws = self.schedule.seed, self.schedule.chains, self.schedule.draws
-        return Draws.joined(self.solution.sample(seed, chains, draws, self.threads))
+        return Draws.joined(
+            [Draws(**each) for each in self.solution.sample(seed, chains, draws, self.threads)]
+        )
 
     @property
-    def weights(self) -> _core.RunWeights:
+    def weights(self) -> _core.CurveRuns:
         return self.solution
 
     def most_probable(self, n: int) -> list[tuple[float, Integers]]:
         return [(p, np.array(ends)) for p, ends in self.solution.most_probable(n, self.threads)]
 
-    def boundaries(self) -> pl.DataFrame:
-        table = super().boundaries()
+    def boundary_probabilities(self) -> Floats:
         if self.is_exact:
-            return table
+            return super().boundary_probabilities()
         # Each candidate stands for the cuts around it, so its probability is shared among them.
         density = np.pad(self._candidates() / self._widths(), 1, mode="edge")
-        shared = np.interp(np.arange(1, self.series.size), self.cuts, density)
-        return table.with_columns(probability=shared)
+        shared: Floats = np.interp(np.arange(1, self.series.size), self.cuts, density)
+        return shared
 
     def _candidates(self) -> Floats:
         return self.solution.boundaries().take(self.cuts[1:-1])
@@ -81,11 +88,11 @@ class Solved(CurvePosterior):
                 f"likely: no such stand-in has a probability above {largest:.2g}. The log evidence "
                 f'is about {self._ln_evidence():,.1f}. method="exact" and "rjmcmc" use every gap.'
             )
-        return [route, *self.setting.choices]
+        return [route, *self.resolved.choices]
 
     def extend(self, draws: int, workers: Workers) -> Self:
         schedule = dataclasses.replace(self.schedule, draws=self.schedule.draws + draws)
-        return type(self)(self.setting, self.solution, schedule, workers.threads)
+        return type(self)(self.resolved, self.solution, schedule, workers.threads)
 
     def to_saved(self) -> Saved:
         saved = self._saved()
@@ -93,8 +100,10 @@ class Solved(CurvePosterior):
 
     @classmethod
     def from_saved(cls, model: Spec, data: pl.DataFrame, schedule: Schedule, saved: Saved) -> Self:
-        setting = Setting.from_plain(model, data, saved.values)
-        solution = grids.on(setting.problem, saved.arrays["cuts"].tolist(), None)
-        posterior = cls(setting, solution, schedule, None)
-        posterior.draws = saved_draws(saved, schedule)
+        resolved = Resolved.from_saved(model, data, saved)
+        cuts = saved_array(saved, "cuts", np.int64, 1)
+        if (cuts < 0).any():
+            raise ModelError("the grid's cuts are negative")
+        posterior = cls(resolved, grids.on(resolved.problem, cuts.tolist(), None), schedule, None)
+        posterior.draws = saved_draws(saved, schedule, resolved.problem)
         return posterior

@@ -2,40 +2,52 @@
 
 from __future__ import annotations
 
+import datetime
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-import polars as pl
-
 from partita.checks import choice, column_name, integer, number, part
-from partita.curves import default, grids
+from partita.curves import counts, gaussian, grids, probit
 from partita.curves.fit import CurveFit
 from partita.curves.given import with_given_prior
-from partita.curves.posterior import CurvePosterior, Setting
-from partita.curves.sampled import Chains, Sampled
+from partita.curves.posterior import CurvePosterior
+from partita.curves.problem import Problem
+from partita.curves.resolved import Resolved
+from partita.curves.sampled import Sampled
 from partita.curves.series import Series
 from partita.curves.solved import Solved
+from partita.data.codes import refuse_missing_codes
 from partita.data.table import read_table
 from partita.errors import ModelError
-from partita.parts.likelihoods import Gaussian, Probit
-from partita.parts.priors import NormalInverseGamma
+from partita.parts.likelihoods import Counts, Gaussian, Probit
 from partita.parts.spec import Spec
 from partita.running.schedule import Schedule
 from partita.running.workers import Workers
 
-_AFFORDABLE_DEFAULT, _AFFORDABLE_GIVEN = 5_000, 20_000
+_AFFORDABLE_DEFAULT, _AFFORDABLE_GIVEN = 1_000, 20_000
 """The most distinct values that "auto" solves exactly. The default prior costs more a run."""
 _MOST_EXACT = 200_000
 
 
 @dataclass(frozen=True)
 class RestrictedDPM(Spec):
-    """A curve: clusters are runs of consecutive `x`, each with its own polynomial and noise.
+    """A curve or a time series: clusters are runs of consecutive `x`, each with its own model.
 
-    `alpha` is the Dirichlet process's mass. `degree` is 0 to 3; by default each run averages over
-    degrees. With a prior's `mean` or `cov`, coefficients are those of 1, x, x², ... in the data's
-    units; without, the prior is centred on each run and scaled by the evidence.
+    By default a run has a polynomial and a noise level, and the fit allows for a season,
+    autocorrelation, outliers and ties. With a prior's `mean` or `cov` it is the published model:
+    coefficients of 1, x, x², ... in the data's units, and independent Gaussian noise.
+
+    Parameters
+    ----------
+    response : The column to explain.
+    x : The column of numbers, dates or timestamps that orders the rows.
+    alpha : The Dirichlet process's mass. By default the evidence chooses it.
+    degree : Of each run's polynomial, 0 to 3. By default each run averages over degrees.
+    likelihood : `Gaussian()`, the default; `Probit()`; or `Counts()`, with one rate a run.
+    exposure : For `Counts`, the column that each row's rate is multiplied by.
+    season : The period in units of x, which are days for dates. `None` finds it, and `False`
+        means that there is none.
     """
 
     response: str
@@ -43,7 +55,9 @@ class RestrictedDPM(Spec):
     _: KW_ONLY
     alpha: float | None = None
     degree: int | None = None
-    likelihood: Gaussian | Probit | None = None
+    likelihood: Gaussian | Probit | Counts | None = None
+    exposure: str | None = None
+    season: float | Literal[False] | None = None
 
     def __post_init__(self) -> None:
         if column_name("response", self.response) == column_name("x", self.x):
@@ -52,7 +66,21 @@ class RestrictedDPM(Spec):
             self._set(alpha=number("alpha", self.alpha, above=0))
         if self.degree is not None:
             self._set(degree=integer("degree", self.degree, least=0, most=3))
-        part("likelihood", self.likelihood, Gaussian, Probit)
+        part("likelihood", self.likelihood, Gaussian, Probit, Counts)
+        if isinstance(self.likelihood, Counts):
+            if self.degree or self.likelihood.prior is not None:
+                raise ModelError("a curve of Counts has one rate a run: give no degree or prior")
+        elif self.exposure is not None:
+            raise ModelError("exposure needs likelihood=Counts()")
+        if self.exposure is not None and column_name("exposure", self.exposure) == self.response:
+            raise ModelError(f"{self.exposure!r} cannot be both the response and the exposure")
+        if self.season is not None and self.season is not False:
+            period: object = self.season
+            if isinstance(period, datetime.timedelta):
+                period = period / datetime.timedelta(days=1)
+            self._set(season=number("season", period, above=0))
+            if self._is_published() or isinstance(self.likelihood, Probit):
+                raise ModelError("season needs Gaussian() or Counts(), with no prior's mean or cov")
 
     def fit(
         self,
@@ -60,8 +88,8 @@ class RestrictedDPM(Spec):
         *,
         method: Literal["auto", "exact", "rjmcmc"] = "auto",
         draws: int = 1000,
-        burn_in: int = 1000,
-        thin: int = 1,
+        burn_in: int | None = None,
+        thin: int | None = None,
         chains: int = 4,
         seed: int | None = None,
         threads: int | None = None,
@@ -73,44 +101,65 @@ class RestrictedDPM(Spec):
         "auto" is exact where that is affordable, runs the recursion on a grid of candidate
         boundaries for longer series, and samples a probit. `summary()` says which ran. The
         recursion's draws are independent, so it has no use for `burn_in`, `thin` or `executor`.
+
+        Parameters
+        ----------
+        data : A table, or the path of a file that holds one.
+        method : "auto", "exact" or "rjmcmc".
+        draws : The partitions kept from each chain.
+        burn_in : The iterations dropped from the start of each chain.
+        thin : The iterations for each draw.
+        chains : The number of chains.
+        seed : Fixes the draws. The recursion's other results do not depend on it.
+        threads : By default, every core.
+        progress : Whether to show a bar. By default, in a terminal or a notebook.
+        executor : Runs the chains elsewhere.
         """
         choice("method", method, ["auto", "exact", "rjmcmc"])
-        schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
+        schedule = Schedule.checked(
+            draws, 1000 if burn_in is None else burn_in, 1 if thin is None else thin, chains, seed
+        )
         workers = Workers(threads, progress, executor)
-        is_binary = isinstance(self.likelihood, Probit)
-        if is_binary and method == "exact":
+        if isinstance(self.likelihood, Probit) and method == "exact":
             raise ModelError(
-                'method="exact" needs the Gaussian likelihood; use "rjmcmc" for Probit'
+                'method="exact" needs the Gaussian likelihood or Counts; use "rjmcmc" for Probit'
             )
-        table = read_table(data, [self.response, self.x])
-        series = Series.read(table, self.x, self.response, is_binary)
+        names = dict.fromkeys(filter(None, [self.response, self.x, self.exposure]))
+        table = read_table(data, list(names))
+        refuse_missing_codes(table, names)
+        series = Series.read(table, self)
         if method == "exact" and series.size > _MOST_EXACT:
             raise ModelError(
                 f'method="exact" takes at most {_MOST_EXACT:,} distinct values, as its time grows '
                 f'with their square, and {self.x!r} has {series.size:,}; use "auto" or "rjmcmc"'
             )
-        return CurveFit.of(
-            lambda: _infer(self._resolve(table, series, threads), method, schedule, workers)
-        )
 
-    def _resolve(self, table: pl.DataFrame, series: Series, threads: int | None) -> Setting:
-        prior, alpha = None if self.likelihood is None else self.likelihood.prior, self.alpha
-        if prior is not None and (prior.mean is not None or prior.cov is not None):
-            return Setting(
-                self, table, with_given_prior(series, prior, alpha or 1.0, self.degree), []
-            )
+        def infer() -> CurvePosterior:
+            resolved = Resolved(self, table, *self._resolve(series, threads))
+            return _infer(resolved, method, schedule, workers)
+
+        return CurveFit.of(infer)
+
+    def _is_published(self) -> bool:
+        prior = None if self.likelihood is None else self.likelihood.prior
+        return prior is not None and (prior.mean is not None or prior.cov is not None)
+
+    def _resolve(self, series: Series, threads: int | None) -> tuple[Problem, list[str]]:
+        if self.likelihood and self.likelihood.prior and self._is_published():
+            return with_given_prior(
+                series, self.likelihood.prior, self.alpha or 1.0, self.degree
+            ), []
         if isinstance(self.likelihood, Probit):
-            return Setting(self, table, *default.for_probit(series, alpha, self.degree))
-        noise = prior if isinstance(prior, NormalInverseGamma) else NormalInverseGamma()
-        return Setting(
-            self, table, *default.for_gaussian(series, noise, alpha, self.degree, threads)
-        )
+            return probit.resolve(series, self)
+        if isinstance(self.likelihood, Counts):
+            return counts.resolve(series, self, threads)
+        return gaussian.resolve(series, self, threads)
 
 
-def _infer(setting: Setting, method: str, schedule: Schedule, workers: Workers) -> CurvePosterior:
-    problem, threads = setting.problem, workers.threads
-    if method == "rjmcmc" or problem.is_binary:
-        return Sampled.run(setting, Chains.start(problem, schedule, threads), schedule, workers)
+def _infer(resolved: Resolved, method: str, schedule: Schedule, workers: Workers) -> CurvePosterior:
+    problem, threads = resolved.problem, workers.threads
+    if method == "rjmcmc" or not problem.has_recursion:
+        return Sampled.start(resolved, schedule, workers)
     affordable = _AFFORDABLE_DEFAULT if problem.is_centred else _AFFORDABLE_GIVEN
     solve = grids.exact if method == "exact" or problem.series.size <= affordable else grids.fine
-    return Solved(setting, solve(problem, threads), schedule, threads)
+    return Solved(resolved, solve(problem, threads), schedule, threads)

@@ -62,7 +62,7 @@ impl Solution {
             let mut longer = Vec::new();
             for (node, run) in self.columns(&[span])[0].entries() {
                 if let Some(before) = best[node].get(k.wrapping_sub(states[node].fewest)) {
-                    let ln_weight = tail.ln_weight + run + self.model.opening(k).ln();
+                    let ln_weight = tail.ln_weight + run + self.model.axis.opening(k).ln();
                     longer.push(Tail { bound: before + ln_weight, ln_weight, node, k, parent });
                 }
             }
@@ -93,7 +93,7 @@ impl Solution {
                     }
                 }
                 for (weight, k) in weights.iter_mut().zip(state.fewest..) {
-                    *weight += self.model.opening(k - 1).ln();
+                    *weight += self.model.axis.opening(k - 1).ln();
                 }
                 best[column.end] = weights;
             }

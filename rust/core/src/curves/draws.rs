@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Polynomial;
 use super::model::Model;
 use super::runs::Overview;
+use super::segment::Inference;
 use crate::Result;
 use crate::error::require;
 
@@ -14,7 +15,7 @@ pub struct Draws {
     pub counts: Vec<u32>,
     /// The end of each run, draw after draw.
     pub ends: Vec<u32>,
-    /// For a probit, each run's coefficients in its own variable. Otherwise empty.
+    /// For a family with a latent response, each run's coefficients in its own variable. Otherwise empty.
     pub coefficients: Vec<Polynomial>,
 }
 
@@ -33,10 +34,12 @@ impl Draws {
     /// Checks that these are partitions of the model's values, as draws from a file may not be.
     pub fn checked(self, model: &Model) -> Result<Self> {
         let runs: usize = self.counts.iter().map(|&count| count as usize).sum();
-        let coefficients = if model.prior.noise.is_none() { runs } else { 0 };
+        let is_augmented = matches!(model.segment.inference(), Inference::Augmented(_));
+        let coefficients = if is_augmented { runs } else { 0 };
         let sized = runs == self.ends.len() && coefficients == self.coefficients.len();
         let valid = sized && self.each().iter().all(|draw| is_partition(draw.ends, model.size()));
-        require(valid, "the draws do not fit the data")?;
+        let finite = self.coefficients.as_flattened().iter().all(|value| value.is_finite());
+        require(valid && finite, "the draws do not fit the data")?;
         Ok(self)
     }
 
@@ -59,7 +62,7 @@ impl Draws {
             runs.extend(draw.runs().map(|(start, end)| (end, start)));
             for &cut in draw.ends.iter().chain(&[0]) {
                 overview.boundaries[cut as usize] += 1.0;
-                overview.openings[cut as usize] += model.opening(draw.ends.len()) / total;
+                overview.openings[cut as usize] += model.axis.opening(draw.ends.len()) / total;
             }
         }
         overview.boundaries.iter_mut().for_each(|count| *count /= total);

@@ -4,32 +4,19 @@
 //! over their overlaps with the true ones. That adds over the estimate's runs, so dynamic
 //! programming finds the least.
 
-use super::draws::{Draw, Draws};
+use super::draws::{Draw, Draws, is_partition};
 use super::model::Model;
-use super::predict::in_chunks;
 use super::runs::Overview;
+use super::threads::in_chunks;
+use crate::error::require;
 use crate::math::thinner::Thinner;
+use crate::summary::{Loss, Terms};
 use crate::{Control, Result};
 
 /// Every possible boundary is a candidate when there are no more than this many,
 const MOST_CANDIDATES: usize = 2048;
 /// and otherwise those that hold this much probability between one and the next.
 const CANDIDATE_SPACING: f64 = 1.0 / 128.0;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Loss {
-    Binder,
-    VariationOfInformation,
-}
-
-impl Loss {
-    fn of(self, rows: f64) -> f64 {
-        match self {
-            Loss::Binder => rows * rows,
-            Loss::VariationOfInformation => rows * rows.max(1.0).ln(),
-        }
-    }
-}
 
 /// The ends of the estimate's runs.
 pub fn least_loss(
@@ -38,8 +25,7 @@ pub fn least_loss(
     loss: Loss,
     control: &Control,
 ) -> Result<Vec<usize>> {
-    let (rows, cuts) = (model.series.rows_before(), candidates(&overview.boundaries));
-    let f = |start: usize, end: usize| loss.of(rows[end] - rows[start]);
+    let (f, cuts) = (term_of_run(model, loss), candidates(&overview.boundaries));
     let mut unseen: Vec<_> = overview.runs.iter().collect();
     unseen.sort_unstable_by_key(|run| std::cmp::Reverse(run.0));
     // For each candidate start, the expected Σ f(overlap) with the runs that have ended by now.
@@ -92,10 +78,7 @@ pub fn expected_losses(
     loss: Loss,
     control: &Control,
 ) -> Result<Vec<f64>> {
-    let (rows, draws) = (model.series.rows_before(), draws.each());
-    let terms: Vec<f64> =
-        (0..=rows[model.size()] as usize).map(|count| loss.of(count as f64)).collect();
-    let f = |start: usize, end: usize| terms[(rows[end] - rows[start]) as usize];
+    let (f, draws) = (term_of_run(model, loss), draws.each());
     let mut drawn: Vec<_> = draws.iter().flat_map(Draw::runs).collect();
     drawn.sort_unstable();
     drawn.dedup();
@@ -114,6 +97,28 @@ pub fn expected_losses(
         draw.runs().map(|run| costs[drawn.partition_point(|other| *other < run)]).sum()
     };
     Ok(draws.iter().map(total).collect())
+}
+
+/// The distance from the partition `ends` to each draw.
+pub fn distances(model: &Model, ends: &[u32], draws: &Draws, loss: Loss) -> Result<Vec<f64>> {
+    require(is_partition(ends, model.size()), "these are not runs")?;
+    let f = term_of_run(model, loss);
+    let total = |ends: &[u32]| -> f64 {
+        Draw { ends, coefficients: &[] }.runs().map(|(start, end)| f(start, end)).sum()
+    };
+    let distance = |draw: &Draw| {
+        let mut overlaps = [ends, draw.ends].concat();
+        overlaps.sort();
+        (total(ends) + total(draw.ends) - 2.0 * total(&overlaps)).max(0.0)
+    };
+    Ok(draws.each().iter().map(distance).collect())
+}
+
+/// f of the number of rows between two cuts.
+fn term_of_run(model: &Model, loss: Loss) -> impl Fn(usize, usize) -> f64 + Sync {
+    let rows: Vec<u32> = model.axis.data.rows_before.iter().map(|&rows| rows as u32).collect();
+    let terms = Terms::new(loss, rows[model.size()] as usize);
+    move |start, end| terms.at(rows[end] - rows[start])
 }
 
 fn candidates(boundaries: &[f64]) -> Vec<usize> {

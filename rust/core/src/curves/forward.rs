@@ -6,10 +6,9 @@
 //! runs multiply a state by α^j k! / (k + j)!. So one with more runs than the leading state never
 //! gains on it, and one with fewer gains a factor of at most 1 + j / (k + 1) for each run fewer.
 
-use rayon::prelude::*;
-
 use super::grid::{Column, Grid};
 use super::model::Model;
+use super::threads::map_chunks;
 use crate::error::require;
 use crate::math::lanes::{Isa, LANES};
 use crate::{Control, Result, vectorised};
@@ -91,7 +90,7 @@ impl State {
         let total: f64 = self.shares.iter().sum();
         require(total.is_normal(), "the prior is too far from the data's scale to compute with")?;
         self.shares.iter_mut().for_each(|share| *share /= total);
-        self.ln_scale += (total * width).ln() + model.prior.alpha.ln();
+        self.ln_scale += (total * width).ln() + model.axis.prior.alpha.ln();
         self.fewest += 1;
         let shares = &self.shares;
         let top = (0..shares.len()).max_by(|&a, &b| shares[a].total_cmp(&shares[b])).unwrap_or(0);
@@ -132,13 +131,16 @@ impl Forward {
             let known = states.len();
             let spans: Vec<_> =
                 (known..grid.cuts.len()).take(BATCH).map(|end| (first, end)).collect();
-            let columns = grid.columns(model, &spans);
+            let columns = grid.columns(&spans);
             let absorb = |state: &mut State, states: &[State], ln_weights: &[f64]| {
                 vectorised!(|isa| state.absorb(isa, states, ln_weights, ln_gain));
             };
-            let mut batch = vec![State::EMPTY; columns.len()];
-            let pairs = batch.par_iter_mut().zip(&columns).with_min_len(LANES);
-            pairs.for_each(|(state, column)| absorb(state, &states[first..], &column.values));
+            let from_known = |column: &Column| {
+                let mut state = State::EMPTY;
+                absorb(&mut state, &states[first..], &column.values);
+                state
+            };
+            let batch = map_chunks(&columns, LANES, |some| some.iter().map(from_known).collect());
             for (mut state, column) in batch.into_iter().zip(&columns) {
                 absorb(&mut state, &states[known..], &column.values[known - first..]);
                 state.close(model, grid.width(column.end), grid.last() - column.end)?;
@@ -157,20 +159,16 @@ impl Forward {
     }
 
     /// [`Grid::columns`], from memory where it can be.
-    pub fn columns(&self, model: &Model, grid: &Grid, spans: &[(usize, usize)]) -> Vec<Column> {
+    pub fn columns(&self, grid: &Grid, spans: &[(usize, usize)]) -> Vec<Column> {
         let recall = |&(first, end): &(usize, usize)| {
             let column = self.columns.get(end - 1)?;
             Some(Column { first, end, values: column.values[first - column.first..].to_vec() })
         };
-        spans
-            .iter()
-            .map(recall)
-            .collect::<Option<_>>()
-            .unwrap_or_else(|| grid.columns(model, spans))
+        spans.iter().map(recall).collect::<Option<_>>().unwrap_or_else(|| grid.columns(spans))
     }
 
     pub fn ln_evidence(&self, model: &Model) -> f64 {
-        self.states[self.states.len() - 1].ln_scale + model.ln_normaliser()
+        self.states[self.states.len() - 1].ln_scale + model.axis.ln_normaliser()
     }
 }
 

@@ -1,25 +1,25 @@
 //! The cuts that the recursion may use, and the weights of the runs between them.
 
-use rayon::prelude::*;
+use std::sync::Arc;
 
-use super::factor::{Lanes, ln_likelihood};
+use super::axis::Span;
 use super::model::Model;
-use super::series::Series;
-use super::sums::Sums;
+use super::segment::{Inference, Sweep};
+use super::threads::map_chunks;
 use crate::error::require;
-use crate::math::lanes::{Isa, LANES};
-use crate::{Result, vectorised};
+use crate::math::lanes::LANES;
+use crate::{Error, Result};
 
 /// Every cut, or a selection in which each stands for the cuts nearest to it. A *node* is a
 /// position in `cuts`.
 #[derive(Clone)]
 pub struct Grid {
     pub cuts: Vec<usize>,
-    /// The sums from each node to the next, about their last x. Empty when every cut is a node.
-    cells: Vec<Sums>,
+    ln_gap_weights: Vec<f64>,
+    scorer: Arc<dyn Sweep>,
 }
 
-/// ln w(s, t), a run's marginal likelihood over its number of values, for nodes s in `first..end`.
+/// ln w(s, t), a run's marginal likelihood times its cohesion, for nodes s in `first..end`.
 pub(super) struct Column {
     pub first: usize,
     pub end: usize,
@@ -27,22 +27,24 @@ pub(super) struct Column {
 }
 
 impl Grid {
-    pub fn full(series: &Series) -> Self {
-        Self { cuts: (0..=series.size()).collect(), cells: Vec::new() }
+    pub fn new(model: &Model, cuts: Vec<usize>) -> Result<Self> {
+        let spans = cuts.first() == Some(&0) && cuts.last() == Some(&model.size());
+        require(spans && cuts.is_sorted_by(|a, b| a < b), "cuts must increase from 0 to m")?;
+        let Inference::Collapsed(segment) = model.segment.inference() else {
+            return Err(Error::Invalid("this likelihood has no recursion".into()));
+        };
+        let ln_gap_weights = cuts.iter().map(|&cut| model.axis.gap_weight(cut).ln()).collect();
+        Ok(Self { scorer: segment.over(&cuts), ln_gap_weights, cuts })
     }
 
-    pub fn new(series: &Series, cuts: Vec<usize>) -> Result<Self> {
-        let spans = cuts.first() == Some(&0) && cuts.last() == Some(&series.size());
-        require(spans && cuts.is_sorted_by(|a, b| a < b), "cuts must increase from 0 to m")?;
-        if cuts.len() > series.size() {
-            return Ok(Self::full(series));
-        }
-        let cells = cuts.windows(2).map(|c| series.sums(c[0], c[1], series.x[c[1] - 1])).collect();
-        Ok(Self { cuts, cells })
+    /// The same grid with no responses, whose evidence is the sum of the prior. `None` if that is 1.
+    pub(super) fn of_prior(&self) -> Option<Self> {
+        let has_wide_gap = self.ln_gap_weights.iter().any(|&weight| weight > 0.0);
+        has_wide_gap.then(|| Self { scorer: Arc::new(NoResponse), ..self.clone() })
     }
 
     pub fn is_full(&self) -> bool {
-        self.cells.is_empty()
+        self.cuts[self.last()] == self.last()
     }
 
     pub(super) fn last(&self) -> usize {
@@ -58,62 +60,16 @@ impl Grid {
     }
 
     /// A column for each `(first, end)`. Neighbours in the list should overlap, as they share work.
-    pub(super) fn columns(&self, model: &Model, spans: &[(usize, usize)]) -> Vec<Column> {
-        let quads = spans.par_chunks(LANES).flat_map_iter(|spans| {
-            with_terms!(model.prior.terms(), |P| vectorised!(
-                |isa| self.sweep::<_, P>(isa, model, spans)
-            ))
-        });
-        quads.collect()
-    }
-
-    /// Grows up to four runs leftwards together, one in each lane.
-    #[inline(always)]
-    fn sweep<S: Isa, const P: usize>(
-        &self,
-        isa: S,
-        model: &Model,
-        spans: &[(usize, usize)],
-    ) -> Vec<Column> {
-        let series = &*model.series;
-        let ends: [usize; LANES] =
-            std::array::from_fn(|l| self.cuts[spans[l.min(spans.len() - 1)].1]);
-        let end = isa.load(ends.map(|end| end as f64));
-        let last = isa.load(ends.map(|end| series.x[end - 1]));
-        let anchor = last + model.prior.margin.unwrap_or(0.0);
-        let lowest = spans.iter().map(|span| span.0).min().unwrap_or(0);
-        let highest = spans.iter().map(|span| span.1).max().unwrap_or(0);
-        let mut quads = vec![[0.0; LANES]; highest - lowest];
-        let mut sums = Sums::filled(isa.splat(0.0));
-        for node in (lowest..highest).rev() {
-            let (start, stop) = (self.cuts[node], self.cuts[node + 1]);
-            let size = end - start as f64;
-            let begun = size.above(0.0).select(1.0, 0.0);
-            let offset = (series.x[stop - 1] - anchor) * begun;
-            if stop - start == 1 {
-                let [count, sum, squares] = series.totals[start];
-                sums.add_value::<P>(offset, [begun * count, begun * sum, begun * squares]);
-            } else {
-                sums.add_moved::<P>(
-                    Sums::gather::<P>(isa, [&self.cells[node]; LANES]),
-                    offset,
-                    begun,
-                );
+    pub(super) fn columns(&self, spans: &[Span]) -> Vec<Column> {
+        let column = |(mut values, &(first, end)): (Vec<f64>, &Span)| {
+            if self.ln_gap_weights[end] > 0.0 {
+                values.iter_mut().for_each(|value| *value += self.ln_gap_weights[end]);
             }
-            let mut lanes = Lanes { sums, anchor };
-            if let Some(margin) = model.prior.margin {
-                lanes.sums =
-                    sums.scaled::<P>(1.0 / ((last - series.x[start]).abs() + 2.0 * margin));
-            }
-
-            quads[node - lowest] = ln_likelihood::<S, P>(model, &lanes, size.max(1.0)).quad();
-        }
-        let column = |(lane, &(first, end)): (usize, &(usize, usize))| {
-            let values =
-                quads[first - lowest..end - lowest].iter().map(|quad| quad[lane]).collect();
             Column { first, end, values }
         };
-        spans.iter().enumerate().map(column).collect()
+        map_chunks(spans, LANES, |spans| {
+            self.scorer.sweep(&self.cuts, spans).into_iter().zip(spans).map(column).collect()
+        })
     }
 }
 
@@ -121,5 +77,25 @@ impl Column {
     /// Each start node with the run's log weight.
     pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
         (self.first..self.end).zip(self.values.iter().copied())
+    }
+}
+
+/// [`Sweep::sweep`] for a family that scores one run at a time.
+pub(super) fn sweep_by(
+    cuts: &[usize],
+    spans: &[Span],
+    ln_marginal: impl Fn(Span) -> f64,
+) -> Vec<Vec<f64>> {
+    let weight = |start: usize, end: usize| ln_marginal((start, end)) - ((end - start) as f64).ln();
+    let column =
+        |&(first, end): &Span| cuts[first..end].iter().map(|&s| weight(s, cuts[end])).collect();
+    spans.iter().map(column).collect()
+}
+
+struct NoResponse;
+
+impl Sweep for NoResponse {
+    fn sweep(&self, cuts: &[usize], spans: &[Span]) -> Vec<Vec<f64>> {
+        sweep_by(cuts, spans, |_| 0.0)
     }
 }

@@ -1,22 +1,24 @@
 //! Reversible jump over partitions into runs (Green, 1995), with coefficients and noise
 //! integrated out. A move scores at most four runs, each in a time that does not grow with n.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use rand_distr::Exp1;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Polynomial;
+use super::axis::Axis;
 use super::draws::{Draw, Draws, is_partition};
-use super::latent::{Latent, stir};
-use super::model::{Model, Run};
-use super::series::Series;
+use super::model::Model;
+use super::segment::{Inference, Marginal};
 use crate::error::require;
 use crate::math::lanes::LANES;
 use crate::random::Stream;
 use crate::{Control, Result};
 
 /// Each kind of move is its own reverse.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Move {
     /// Splits a run, or merges two neighbours.
@@ -30,6 +32,7 @@ pub enum Move {
 
 /// What an iteration does, and which iterations are kept.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Plan {
     /// Proposals cycle through these.
     pub moves: Vec<Move>,
@@ -39,26 +42,21 @@ pub struct Plan {
 }
 
 /// Everything that decides how a chain goes on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Chain {
-    ends: Vec<u32>,
-    /// Empty until a probit's first iteration.
-    coefficients: Vec<Polynomial>,
-    iteration: u64,
-    stream: Stream,
+    pub ends: Vec<u32>,
+    /// Empty unless the family has a latent response and the chain has begun.
+    pub coefficients: Vec<Polynomial>,
+    pub stream: Stream,
 }
 
 impl Chain {
-    pub fn new(ends: Vec<u32>, stream: Stream) -> Self {
-        Self { ends, coefficients: Vec::new(), iteration: 0, stream }
-    }
-
-    /// Runs more iterations, and returns those that the plan keeps.
+    /// Runs these iterations, counted from 0, and returns those that the plan keeps.
     pub fn advance(
         &mut self,
         model: &Model,
         plan: &Plan,
-        iterations: u64,
+        iterations: Range<u64>,
         control: &Control,
     ) -> Result<Draws> {
         let sized = self.coefficients.is_empty() || self.coefficients.len() == self.ends.len();
@@ -66,28 +64,29 @@ impl Chain {
             sized && is_partition(&self.ends, model.size()),
             "the chain does not fit the data",
         )?;
-        let mut latent = model.prior.noise.is_none().then(|| Latent::new(model));
+        let mut inference = model.segment.inference();
         let (mut draws, mut scores) = (Draws::default(), Vec::new());
-        for _ in 0..iterations {
-            control.check()?;
-            if let Some(latent) = &mut latent {
-                let draw = Draw { ends: &self.ends, coefficients: &self.coefficients };
-                latent.redraw(model, draw, &mut self.stream);
-                scores.clear();
-            }
-            let series = latent.as_ref().map_or(&*model.series, |latent| &latent.series);
-            let (ends, stream) = (&mut self.ends, &mut self.stream);
-            let mut walk = Walk { model, series, ends, scores: &mut scores, stream };
+        for iteration in iterations {
+            let marginal: &dyn Marginal = match &mut inference {
+                Inference::Collapsed(segment) => *segment,
+                Inference::Augmented(latent) => {
+                    let draw = Draw { ends: &self.ends, coefficients: &self.coefficients };
+                    latent.redraw(draw, &mut self.stream);
+                    scores.clear();
+                    &**latent
+                }
+            };
+            let (axis, ends, stream) = (&model.axis, &mut self.ends, &mut self.stream);
+            let mut walk = Walk { axis, marginal, ends, scores: &mut scores, stream };
             walk.score_all();
-            plan.moves.iter().cycle().take(plan.proposals).for_each(|&kind| walk.propose(kind));
-            if let Some(latent) = &latent {
-                self.coefficients = latent.coefficients(model, &self.ends, &mut self.stream);
-                let run = self.stream.random_range(0..self.ends.len());
-                let span = Draw { ends: &self.ends, coefficients: &[] }.run(run);
-                stir(model, span, &mut self.coefficients[run], &mut self.stream);
+            for &kind in plan.moves.iter().cycle().take(plan.proposals) {
+                control.check()?;
+                walk.propose(kind);
             }
-            self.iteration += 1;
-            let since = self.iteration.saturating_sub(plan.burn_in);
+            if let Inference::Augmented(latent) = &inference {
+                self.coefficients = latent.coefficients(&self.ends, &mut self.stream);
+            }
+            let since = (iteration + 1).saturating_sub(plan.burn_in);
             if since > 0 && since.is_multiple_of(plan.thin) {
                 draws.push(self.ends.iter().copied());
                 draws.coefficients.extend(&self.coefficients);
@@ -98,8 +97,8 @@ impl Chain {
 }
 
 struct Walk<'a> {
-    model: &'a Model,
-    series: &'a Series,
+    axis: &'a Axis,
+    marginal: &'a dyn Marginal,
     ends: &'a mut Vec<u32>,
     /// Each run's log marginal likelihood.
     scores: &'a mut Vec<f64>,
@@ -113,12 +112,12 @@ impl Walk<'_> {
 
     /// The scores of up to four consecutive runs.
     fn score(&self, mut start: u32, ends: &[u32]) -> [f64; LANES] {
-        let mut runs = [Run::default(); LANES];
+        let mut runs = [(0, 0); LANES];
         for (run, &end) in runs.iter_mut().zip(ends) {
-            *run = self.model.run_of(self.series, start as usize, end as usize);
+            *run = (start as usize, end as usize);
             start = end;
         }
-        self.model.ln_likelihoods(&runs[..ends.len()])
+        self.marginal.ln_marginals(&runs[..ends.len()])
     }
 
     fn score_all(&mut self) {
@@ -162,14 +161,14 @@ impl Walk<'_> {
             ratio = cuts_probability(start, gaps, &self.ends[first..first + old - 1])
                 / cuts_probability(start, gaps, &ends[..new - 1]);
             ratio *=
-                if new > old { self.model.opening(k) } else { self.model.opening(k - 1).recip() };
+                if new > old { self.axis.opening(k) } else { self.axis.opening(k - 1).recip() };
         }
         if ends[0] <= start || !ends.is_sorted_by(|a, b| a < b) {
             return;
         }
         let replaced = first..first + old;
-        ratio *=
-            product_of_sizes(start, &self.ends[replaced.clone()]) / product_of_sizes(start, ends);
+        ratio *= cohesion(self.axis, start, ends)
+            / cohesion(self.axis, start, &self.ends[replaced.clone()]);
         let scores = &self.score(start, ends)[..new];
         let gain = scores.iter().sum::<f64>() - self.scores[replaced.clone()].iter().sum::<f64>();
         if gain + ratio.ln() + self.stream.sample::<f64, _>(Exp1) > 0.0 {
@@ -179,9 +178,12 @@ impl Walk<'_> {
     }
 }
 
-fn product_of_sizes(start: u32, ends: &[u32]) -> f64 {
+fn cohesion(axis: &Axis, start: u32, ends: &[u32]) -> f64 {
     let starts = std::iter::once(&start).chain(ends);
-    ends.iter().zip(starts).map(|(end, start)| f64::from(end - start)).product()
+    ends.iter()
+        .zip(starts)
+        .map(|(&end, &start)| axis.cohesion((start as usize, end as usize)))
+        .product()
 }
 
 /// A step from 1 to `most`, as likely to be of any one order of magnitude as of another.

@@ -1,14 +1,15 @@
 //! The restricted Dirichlet process mixture: partitions of ordered values into runs.
 //!
 //! Positions count the m distinct values of x. A run is `start..end`, and *cut* `c` is the gap
-//! before value `c`, so cuts 0 and m are the two ends. Each run has its own polynomial.
+//! before value `c`, so cuts 0 and m are the two ends.
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | One run | [`series`], [`prior`], [`model`], [`law`] |
+//! | The model | [`data`], [`axis`], [`segment`], [`model`] |
+//! | One run | `families`, on `regression` and `rates` |
 //! | The recursion | [`grid`], `forward`, [`recursion`], `best`, `sample`, [`refine`] |
-//! | Reversible jump | [`jump`], `latent`, [`probit`] |
-//! | Summaries | [`runs`], [`draws`], [`predict`], [`estimate`], [`describe`], [`pointwise`] |
+//! | Reversible jump | [`jump`] |
+//! | Summaries | [`runs`], [`draws`], [`estimate`], [`effects`], [`pointwise`] |
 
 /// Evaluates the body with `$p` a constant: the least compiled size that holds `$terms`.
 macro_rules! with_terms {
@@ -45,29 +46,26 @@ macro_rules! unroll {
     }};
 }
 
+pub mod axis;
 mod best;
-pub mod describe;
+pub mod data;
 pub mod draws;
+pub mod effects;
 pub mod estimate;
-mod factor;
+mod families;
 mod forward;
 pub mod grid;
 pub mod jump;
-mod latent;
-pub mod law;
-mod mean;
 pub mod model;
 pub mod pointwise;
-pub mod predict;
-pub mod prior;
-pub mod probit;
+mod rates;
 pub mod recursion;
 pub mod refine;
+mod regression;
 pub mod runs;
 mod sample;
-pub mod series;
-mod stretches;
-mod sums;
+pub mod segment;
+mod threads;
 
 /// The most coefficients that a run's polynomial can have.
 pub const TERMS: usize = 8;

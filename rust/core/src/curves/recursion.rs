@@ -14,15 +14,14 @@ use crate::{Control, Result, vectorised};
 
 /// The posterior probability that the backward pass may drop, in all.
 const DROPPABLE: f64 = 1e-10;
-/// The overview lists every run when they have no more than this many laws between them.
-const MOST_LISTED_LAWS: usize = 200_000;
+/// The overview lists every run when there are no more than this many.
+const MOST_LISTED: usize = 12_000;
 /// Otherwise about this many of its runs cover each value.
 const LISTED_PER_VALUE: f64 = 2000.0;
 
 pub struct Solution {
     pub model: Arc<Model>,
     pub grid: Grid,
-    pub ln_evidence: f64,
     /// A bound on the posterior probability that is left out, given the grid.
     pub dropped: f64,
     pub overview: Overview,
@@ -33,7 +32,8 @@ pub struct Solution {
     pub(super) spans: Vec<(usize, usize)>,
 }
 
-/// The log evidence alone, which needs only the forward pass.
+/// The log evidence alone, which needs only the forward pass. Wide gaps add a little to it, as
+/// the prior is not normalised for them.
 pub fn ln_evidence(model: &Model, grid: &Grid, control: &Control) -> Result<f64> {
     Ok(Forward::new(model, grid, control)?.ln_evidence(model))
 }
@@ -42,7 +42,6 @@ impl Solution {
     pub fn new(model: Arc<Model>, grid: Grid, control: &Control) -> Result<Self> {
         let forward = Forward::new(&model, &grid, control)?;
         let mut solution = Self {
-            ln_evidence: forward.ln_evidence(&model),
             dropped: 4.0 * (grid.cuts.len() as f64).powi(2) * LN_NEGLIGIBLE.exp(),
             overview: Overview::empty(model.size()),
             ratios: vec![Vec::new(); grid.cuts.len()],
@@ -55,8 +54,13 @@ impl Solution {
         Ok(solution)
     }
 
+    pub fn ln_evidence(&self, control: &Control) -> Result<f64> {
+        let total = self.grid.of_prior().map(|grid| ln_evidence(&self.model, &grid, control));
+        Ok(self.forward.ln_evidence(&self.model) - total.transpose()?.unwrap_or(0.0))
+    }
+
     pub(super) fn columns(&self, spans: &[(usize, usize)]) -> Vec<Column> {
-        self.forward.columns(&self.model, &self.grid, spans)
+        self.forward.columns(&self.grid, spans)
     }
 
     /// The probability below which one run is dropped.
@@ -71,10 +75,10 @@ impl Solution {
         let mut masses: Vec<_> = self.forward.states.iter().map(blank).collect();
         let whole = &self.forward.states[last];
         for ((mass, &share), k) in masses[last].iter_mut().zip(&whole.shares).zip(whole.fewest..) {
-            *mass = [share, share * self.model.opening(k)];
+            *mass = [share, share * self.model.axis.opening(k)];
             self.overview.n_runs.push((k, share));
         }
-        let lists_all = last * (last + 1) / 2 * self.model.components <= MOST_LISTED_LAWS;
+        let lists_all = last * (last + 1) / 2 <= MOST_LISTED;
         let crowding = (whole.leading as f64 / 100.0).clamp(1.0, 100.0);
         let mut thinner = Thinner::new(if lists_all { 0.0 } else { crowding / LISTED_PER_VALUE });
         let mut columns: Vec<Column> = Vec::new();
@@ -152,7 +156,7 @@ impl Solution {
     /// α w(s, t) on the states' scales for the starts that matter, and a bound on the rest.
     fn weights(&self, column: &Column) -> (Vec<(usize, f64)>, f64) {
         let states = &self.forward.states;
-        let factor = self.grid.width(column.end).ln() + self.model.prior.alpha.ln();
+        let factor = self.grid.width(column.end).ln() + self.model.axis.prior.alpha.ln();
         let shift = factor - states[column.end].ln_scale;
         let mut weights: Vec<f64> =
             column.entries().map(|(s, w)| states[s].ln_scale + w + shift).collect();

@@ -34,7 +34,7 @@ pub fn solve(
         if is_fine || cuts.len() > refinement.most_nodes || rounds == MOST_ROUNDS {
             return Ok(solution);
         }
-        grid = Grid::new(&model.series, cuts)?;
+        grid = Grid::new(model, cuts)?;
     }
 }
 

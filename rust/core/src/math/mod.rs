@@ -5,7 +5,7 @@ pub mod matrix;
 pub mod mixture;
 pub mod normal;
 pub mod quads;
-mod root;
+pub(crate) mod root;
 pub mod skew_normal;
 pub mod slice;
 pub mod special;

@@ -4,16 +4,20 @@
 //! Σ f(size) over their intersections. The *score* of an estimate is its mean distance to the
 //! draws without the draws' own term, which no estimate changes.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Loss {
     /// The share of the n² ordered pairs that one partition joins and the other parts.
+    #[serde(rename = "binder")]
     Binder,
     /// Meilă's (2007) distance, in bits.
+    #[serde(rename = "vi")]
     VariationOfInformation,
 }
 
 /// f for each count up to n.
-pub(super) struct Terms(Vec<f64>);
+pub(crate) struct Terms(Vec<f64>);
 
 impl Terms {
     pub fn new(loss: Loss, n: usize) -> Self {

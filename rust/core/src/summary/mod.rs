@@ -15,6 +15,7 @@ mod tests;
 
 pub use draws::{Draws, Label, most_frequent};
 pub use loss::Loss;
+pub(crate) use loss::Terms;
 pub use overlap::{distances, membership};
 pub use pairs::coclustering;
 pub use sampled::best_sampled;

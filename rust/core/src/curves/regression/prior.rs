@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 use serde::Deserialize;
 
-use super::{Polynomial, TERMS, dot, evaluate};
+use crate::curves::{Polynomial, TERMS, dot, evaluate};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -11,10 +11,8 @@ use crate::{Error, Result};
 pub const MOST_FIXED_TERMS: usize = 4;
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Prior {
-    pub alpha: f64,
-    /// The inverse gamma law of each run's noise variance. `None` is the probit's unit variance.
-    pub noise: Option<Noise>,
     /// `None` makes coefficients those of powers of x. With a margin, each run has its own
     /// variable, which goes from −1 a margin before its first x to 0 a margin after its last.
     pub margin: Option<f64>,
@@ -22,13 +20,22 @@ pub struct Prior {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Noise {
     pub a: f64,
     pub b: f64,
 }
 
+/// The law of each run's noise variance.
+#[derive(Clone, Copy, Debug)]
+pub enum Variance {
+    InverseGamma(Noise),
+    Unit,
+}
+
 /// β ~ N(mean, s² precision⁻¹). A lower degree is this law given that later coefficients are 0.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Family {
     pub mean: Vec<f64>,
     pub precision: Vec<Vec<f64>>,
@@ -55,11 +62,13 @@ impl Prior {
         self.families.iter().map(|family| family.mean.len()).max().unwrap_or(0)
     }
 
-    pub(super) fn pseudo_data(&self, x: &[f64]) -> Result<Vec<PseudoData>> {
-        let numbers =
-            [Some(self.alpha), self.margin, self.noise.map(|n| n.a), self.noise.map(|n| n.b)];
-        let positive = numbers.iter().flatten().all(|&value| value > 0.0 && value.is_finite());
-        require(positive, "the prior's alpha, a and b must be positive on the data's scale")?;
+    pub(super) fn pseudo_data(&self, x: &[f64], variance: Variance) -> Result<Vec<PseudoData>> {
+        let mut numbers = Vec::from_iter(self.margin);
+        if let Variance::InverseGamma(noise) = variance {
+            numbers.extend([noise.a, noise.b]);
+        }
+        let positive = numbers.iter().all(|&value| value > 0.0 && value.is_finite());
+        require(positive, "the prior's a and b must be positive on the data's scale")?;
         let is_stable = self.margin.is_some() || self.terms() <= MOST_FIXED_TERMS;
         require(is_stable, "a prior on powers of x has degree 3 at most")?;
         self.families.iter().map(|family| family.pseudo_data(x)).collect()

@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::forward::add_scaled;
-use super::model::{Model, joining};
-use super::predict::Spot;
-use super::runs::{Ending, Runs};
-use super::{Polynomial, TERMS, dot, evaluate};
+use super::Regression;
+use crate::curves::axis::{Axis, Spot};
+use crate::curves::forward::add_scaled;
+use crate::curves::runs::{Ending, Runs};
+use crate::curves::{Polynomial, TERMS, dot, evaluate};
 use crate::{Control, Result};
 
 /// The number of spots that one thread takes at a time.
@@ -17,15 +17,16 @@ const FAINT: f64 = 1e-10;
 const FAINT_IF_DEAR: f64 = 1e-7;
 
 /// The mean at each of `spots`, which ascend, with the weights normalised once over all places.
-pub fn means(
-    model: &Model,
+pub(super) fn means(
+    model: &Regression,
+    axis: &Axis,
     runs: &dyn Runs,
     spots: &[Spot],
     control: &Control,
 ) -> Result<Vec<f64>> {
     let (Some(low), Some(high)) = (spots.first(), spots.last()) else { return Ok(Vec::new()) };
     let mut sums = vec![[0.0; 2]; spots.len()];
-    let is_dear = model.prior.margin.is_some() && model.size() > 300;
+    let is_dear = model.prior.margin.is_some() && axis.size() > 300;
     let faint = if is_dear { FAINT_IF_DEAR } else { FAINT };
     runs.visit((low.index, high.index), control, &mut |endings| {
         let fit = |ending: &Ending| {
@@ -40,7 +41,7 @@ pub fn means(
         let fits: Vec<_> = endings.par_iter().filter_map(fit).collect();
         sums.par_chunks_mut(SPOTS_PER_TASK).zip(spots.par_chunks(SPOTS_PER_TASK)).for_each(
             |(sums, spots)| {
-                fits.iter().for_each(|(fits, ending)| add(model, ending, fits, spots, sums));
+                fits.iter().for_each(|(fits, ending)| add(model, axis, ending, fits, spots, sums));
             },
         );
     })?;
@@ -58,13 +59,21 @@ pub fn means(
 
 /// Adds weight × value and weight at each spot. Runs with one end share an anchor, so those that
 /// surround a spot add up to a single polynomial.
-fn add(model: &Model, ending: &Ending, fits: &[Polynomial], spots: &[Spot], sums: &mut [[f64; 2]]) {
+fn add(
+    model: &Regression,
+    axis: &Axis,
+    ending: &Ending,
+    fits: &[Polynomial],
+    spots: &[Spot],
+    sums: &mut [[f64; 2]],
+) {
     let (starts, end) = (&ending.starts, ending.end);
     let Some(&first) = starts.first() else { return };
-    let anchor = model.frame(first, end).anchor;
-    let bordering = |run: usize, x: f64| {
-        let weight = ending.probabilities[run] * joining(end - starts[run]);
-        [weight * dot(&fits[run], &model.frame(starts[run], end).row(x)), weight]
+    let anchor = model.frame((first, end)).anchor;
+    let bordering = |run: usize, spot: &Spot| {
+        let weight = ending.probabilities[run] * axis.weight_in(spot, (starts[run], end));
+        let design = model.design((starts[run], end), &model.frame((starts[run], end)), spot);
+        [weight * (design.offset + dot(&fits[run], &design.row)), weight]
     };
     // For an unseen x and for a seen one.
     let mut around = [([0.0; TERMS], 0.0); 2];
@@ -75,19 +84,19 @@ fn add(model: &Model, ending: &Ending, fits: &[Polynomial], spots: &[Spot], sums
             break;
         }
         if spot.index == end {
-            (0..starts.len()).for_each(|run| add_scaled(sums, &bordering(run, spot.x), 1.0));
+            (0..starts.len()).for_each(|run| add_scaled(sums, &bordering(run, spot), 1.0));
             continue;
         }
         while starts.get(next).is_some_and(|&start| start < spot.index + usize::from(spot.is_seen))
         {
-            let (unit, mut power) = (model.frame(starts[next], end).unit, 1.0);
+            let (unit, mut power) = (model.frame((starts[next], end)).unit, 1.0);
             let unscaled = fits[next].map(|coefficient| {
                 let term = coefficient * power;
                 power *= unit;
                 term
             });
             for ((polynomial, total), weight) in
-                around.iter_mut().zip([joining(end - starts[next]), 1.0])
+                around.iter_mut().zip([axis.inside((starts[next], end)), 1.0])
             {
                 add_scaled(polynomial, &unscaled, weight * ending.probabilities[next]);
                 *total += weight * ending.probabilities[next];
@@ -95,9 +104,14 @@ fn add(model: &Model, ending: &Ending, fits: &[Polynomial], spots: &[Spot], sums
             next += 1;
         }
         let (polynomial, weight) = &around[usize::from(spot.is_seen)];
-        add_scaled(sums, &[evaluate(polynomial, spot.x - anchor), *weight], 1.0);
+        let mut sum = evaluate(polynomial, spot.x - anchor);
+        for neighbour in model.series.neighbours((0, end), spot) {
+            let residual = weight * neighbour.y - evaluate(polynomial, neighbour.x - anchor);
+            sum += neighbour.weight * residual;
+        }
+        add_scaled(sums, &[sum, *weight], 1.0);
         if starts.get(next) == Some(&spot.index) {
-            add_scaled(sums, &bordering(next, spot.x), 1.0);
+            add_scaled(sums, &bordering(next, spot), 1.0);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The regression of four runs at once. One LDLᵀ factorisation serves every degree of a family.
 
-use super::Polynomial;
-use super::model::Model;
-use super::prior::{MOST_FIXED_TERMS, PseudoData};
+use super::Regression;
+use super::prior::{MOST_FIXED_TERMS, PseudoData, Variance};
 use super::sums::{Sums, shift};
+use crate::curves::Polynomial;
 use crate::math::lanes::{F4, Isa};
 
 /// The diagonal of XᵀX grows by this share for the root of each row, which outweighs the rounding
@@ -33,7 +33,7 @@ pub struct Factor<S: Isa, const P: usize> {
 
 impl<S: Isa, const P: usize> Factor<S, P> {
     #[inline(always)]
-    pub fn new(model: &Model, family: &PseudoData, runs: &Lanes<S>) -> Self {
+    pub(super) fn new(model: &Regression, family: &PseudoData, runs: &Lanes<S>) -> Self {
         let isa = runs.anchor.isa();
         let blank = [isa.splat(0.0); P];
         let (mut lower, mut right) = ([blank; P], blank);
@@ -51,14 +51,14 @@ impl<S: Isa, const P: usize> Factor<S, P> {
         }
         let (mut inverse_pivots, mut solved, mut residuals, mut parts) =
             (blank, blank, blank, blank);
-        let inflation = runs.sums.x[0].sqrt() * ROUNDING;
+        let inflation = runs.sums.count.sqrt() * ROUNDING;
         unroll!(I < P => {
             // Row I of L D, then of L.
             let mut row = lower[I];
-            row[I] = runs.sums.x[2 * I].mul_add(inflation, row[I]);
+            row[I] = runs.sums.xx(I, I).mul_add(inflation, row[I]);
             right[I] += runs.sums.xy[I];
             unroll!(J < I + 1 => {
-                row[J] += runs.sums.x[I + J];
+                row[J] += runs.sums.xx(I, J);
                 unroll!(L < J => row[J] = (-row[L]).mul_add(lower[J][L], row[J]));
                 if J != I {
                     lower[I][J] = row[J] * inverse_pivots[J];
@@ -80,12 +80,12 @@ impl<S: Isa, const P: usize> Factor<S, P> {
         }
         let (mut exponents, mut exponent, mut total) = (blank, isa.splat(f64::MIN), blank[0]);
         unroll!(I < P => if family.weights[I] > 0.0 {
-            exponents[I] = match model.prior.noise {
-                Some(noise) => {
+            exponents[I] = match model.variance {
+                Variance::InverseGamma(noise) => {
                     let rate = residuals[I].max(0.0).mul_add(0.5, noise.b);
-                    runs.sums.x[0].mul_add(-0.5, -noise.a) * rate.ln()
+                    runs.sums.count.mul_add(-0.5, -noise.a) * rate.ln()
                 }
-                None => residuals[I] * -0.5,
+                Variance::Unit => residuals[I] * -0.5,
             };
             exponent = exponent.max(exponents[I]);
         });
@@ -147,7 +147,7 @@ fn about_mean<S: Isa, const P: usize>(
         }
     }
     unroll!(I < P => {
-        unroll!(J < P => right[I] -= runs.sums.x[I + J] * mean[J]);
+        unroll!(J < P => right[I] -= runs.sums.xx(I, J) * mean[J]);
         squares -= mean[I] * runs.sums.xy[I].mul_add(2.0, right[I]);
     });
     (Some(mean), right, squares)
@@ -185,8 +185,8 @@ impl<S: Isa> Evidence<S> {
 
 /// The log of the runs' marginal likelihoods over `divisor`.
 #[inline(always)]
-pub fn ln_likelihood<S: Isa, const P: usize>(
-    model: &Model,
+pub(super) fn ln_likelihood<S: Isa, const P: usize>(
+    model: &Regression,
     runs: &Lanes<S>,
     divisor: F4<S>,
 ) -> F4<S> {
@@ -194,9 +194,9 @@ pub fn ln_likelihood<S: Isa, const P: usize>(
     for family in &model.families {
         evidence.add(&Factor::<S, P>::new(model, family, runs));
     }
-    let mut constants = runs.sums.x[0].quad();
+    let mut constants = runs.sums.count.quad();
     for value in &mut constants {
         *value = model.ln_constant.at(*value);
     }
-    (evidence.total / divisor).ln() + evidence.exponent + constants
+    (evidence.total / divisor).ln() + evidence.exponent + runs.sums.ln_jacobian + constants
 }

@@ -1,11 +1,13 @@
 //! The posterior of one run's coefficients and noise.
 
 use rand::RngExt;
-use rand_distr::StandardNormal;
+use rand_distr::{Gamma, StandardNormal};
 
 use super::factor::{Evidence, Factor};
-use super::model::{Frame, Model, Run, gather};
-use super::{Polynomial, TERMS, dot};
+use super::prior::Variance;
+use super::{Frame, Regression, Run, gather};
+use crate::curves::sample::{pick, running_totals};
+use crate::curves::{Polynomial, TERMS, dot};
 use crate::math::lanes::{Isa, LANES};
 use crate::math::mixture::Component;
 use crate::random::Stream;
@@ -13,7 +15,7 @@ use crate::vectorised;
 
 /// The normal–inverse-gamma posterior under one family and degree, in the run's own variable.
 #[derive(Clone, Debug, Default)]
-pub struct Law {
+pub(in crate::curves) struct Law {
     pub weight: f64,
     pub frame: Frame,
     pub terms: usize,
@@ -40,21 +42,42 @@ impl Law {
         Component { weight, location, scale, shape: 2.0 * self.shape }
     }
 
-    /// Coefficients, for unit noise.
-    pub fn draw(&self, stream: &mut Stream) -> Polynomial {
+    /// The noise's standard deviation.
+    pub fn draw_deviation(&self, stream: &mut Stream) -> f64 {
+        let gamma = Gamma::new(self.shape, 1.0).map_or(self.shape, |law| stream.sample(law));
+        (self.rate / gamma).sqrt()
+    }
+
+    /// Coefficients, given the noise's standard deviation.
+    pub fn draw(&self, deviation: f64, stream: &mut Stream) -> Polynomial {
         let mut beta = self.mean;
         for row in &self.root[..self.terms] {
-            let normal: f64 = stream.sample(StandardNormal);
+            let normal = deviation * stream.sample::<f64, _>(StandardNormal);
             beta.iter_mut().zip(row).for_each(|(beta, root)| *beta += root * normal);
         }
         beta
     }
 }
 
-impl Model {
+impl Regression {
     /// The run's posterior. The weights sum to one.
     pub(super) fn laws(&self, run: &Run) -> Vec<Law> {
-        with_terms!(self.prior.terms(), |P| vectorised!(|isa| self.laws_in::<_, P>(isa, run)))
+        with_terms!(self.series.terms, |P| vectorised!(|isa| self.laws_in::<_, P>(isa, run)))
+    }
+
+    /// Draws of the run's coefficients.
+    pub fn sample(&self, run: &Run, count: usize, stream: &mut Stream) -> Vec<Polynomial> {
+        let laws = self.laws(run);
+        let weights = running_totals(laws.iter().map(|law| law.weight));
+        let draw = |_| {
+            let law = &laws[pick(&weights, stream)];
+            let deviation = match self.variance {
+                Variance::InverseGamma(_) => law.draw_deviation(stream),
+                Variance::Unit => 1.0,
+            };
+            law.draw(deviation, stream)
+        };
+        (0..count).map(draw).collect()
     }
 
     /// The prior of a run that holds the new value `x` alone.
@@ -79,8 +102,8 @@ impl Model {
                     law.mean[j] += (entry * factor.solved[degree]).quad()[0];
                     law.root[degree][j] = (entry * deviation).quad()[0];
                 }
-                if let Some(noise) = self.prior.noise {
-                    law.shape = noise.a + 0.5 * run.sums.x[0];
+                if let Variance::InverseGamma(noise) = self.variance {
+                    law.shape = noise.a + 0.5 * run.sums.count;
                     law.rate = noise.b + 0.5 * factor.residuals[degree].quad()[0].max(0.0);
                 }
                 (law.terms, law.weight) = (degree + 1, (part * new).quad()[0]);
@@ -96,7 +119,7 @@ impl Model {
 
     /// The posterior mean polynomial of each run from one of `starts`, ascending, to `end`.
     pub(super) fn means(&self, starts: &[usize], end: usize) -> Vec<Polynomial> {
-        with_terms!(self.prior.terms(), |P| vectorised!(
+        with_terms!(self.series.terms, |P| vectorised!(
             |isa| self.means_in::<_, P>(isa, starts, end)
         ))
     }
@@ -109,12 +132,12 @@ impl Model {
         end: usize,
     ) -> Vec<Polynomial> {
         let mut means = vec![[0.0; TERMS]; starts.len()];
-        let (mut growing, mut reached) = (Run::default(), end);
+        let (mut growing, mut reached) = (self.run((end - 1, end)), end - 1);
         let mut runs = [growing; LANES];
         for (starts, means) in starts.rchunks(LANES).zip(means.rchunks_mut(LANES)) {
             for (lane, &start) in starts.iter().enumerate().rev() {
-                growing.frame = self.frame(start, end);
-                self.series.add::<P>(&mut growing.sums, start, reached, growing.frame.anchor);
+                growing.frame = self.frame((start, end));
+                self.series.add::<P>(&mut growing.sums, (start, reached), growing.frame.anchor);
                 (runs[lane], reached) = (growing, start);
             }
             let lanes = gather::<S, P>(isa, &runs[..starts.len()]);

@@ -1,7 +1,6 @@
 //! Stretches of x so short that the distance from the mean to a band's limit is linear over them.
 
-use super::model::Model;
-use super::runs::Overview;
+use crate::curves::runs::Overview;
 
 /// A series with no more values than this has its bands solved at every x.
 const MOST_DIRECT: usize = 500;
@@ -14,8 +13,8 @@ const OF_RANGE: f64 = 1.0 / 64.0;
 pub struct Stretches(Vec<[f64; 2]>);
 
 impl Stretches {
-    pub fn new(model: &Model, overview: &Overview) -> Self {
-        let (x, size) = (&model.series.x, model.size());
+    pub fn new(x: &[f64], overview: &Overview) -> Self {
+        let size = x.len();
         if size <= MOST_DIRECT {
             return Self(Vec::new());
         }
