@@ -9,13 +9,13 @@ from partita.curves.sampled import Sampled
 from partita.curves.solved import Solved
 from partita.mixture.fit import GapFit, RegressionFit
 from partita.mixture.gaps import GapPosterior
-from partita.mixture.posterior import PartitionPosterior
+from partita.mixture.regression import RegressionPosterior
 from partita.results import storage
 from partita.results.fit import Fit
 from partita.results.posterior import Posterior
 
 _FIT_TYPES: dict[type[Posterior], type[Fit]] = {
-    PartitionPosterior: RegressionFit,
+    RegressionPosterior: RegressionFit,
     GapPosterior: GapFit,
     Solved: CurveFit,
     Sampled: CurveFit,

@@ -24,6 +24,12 @@ def require_memory(n_bytes: float, what: str, way_out: str) -> None:
         )
 
 
+def require_result(rows: int, columns: int) -> None:
+    """Refuses a table of predictions that, with its working copies, cannot be held."""
+    what = f"a result of {rows:,} rows by {columns:,} columns"
+    require_memory(32 * rows * columns, what, "ask for fewer rows at a time")
+
+
 def size_text(n_bytes: float) -> str:
     """A number of bytes as people write it."""
     for unit in ("kB", "MB", "GB", "TB", "PB"):  # noqa: B007

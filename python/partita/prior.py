@@ -16,19 +16,18 @@ from partita.data.columns import Column
 from partita.data.table import read_table
 from partita.engine.moves import Moves
 from partita.errors import DataError, ModelError
-from partita.mixture.chains import Chains, Job
-from partita.mixture.encoding import Subjects, read_terms
+from partita.mixture.encoding import read_terms
 from partita.mixture.layout import lay_out
-from partita.mixture.problem import MOST_ROWS, cohesion_settings, similarity_terms
-from partita.mixture.similarity_terms import Covariates
+from partita.mixture.problem import MOST_ROWS, partition_settings, similarity_terms
+from partita.mixture.sampler import Sampler
+from partita.mixture.tables import Tables
 from partita.models.partition_model import PartitionModel
 from partita.parts.cohesions import DP, NGG, Cohesion, FiniteMixture, PitmanYor
 from partita.parts.priors import Beta, Gamma
+from partita.parts.similarities import Covariates
 from partita.results.partitions import k_table
-from partita.running.schedule import Schedule
+from partita.running.length import Request
 from partita.running.workers import Workers
-
-_NO_LIKELIHOOD = {"family": "gaussian", "mean": [0], "precision": [1], "shape": 1, "scale": 1}
 
 
 def prior_partitions(
@@ -45,30 +44,29 @@ def prior_partitions(
     """Labels (chains, draws, subjects) from the model's prior given the covariates in `data`.
 
     No response is read, so a power that `fit` would choose by relevance is 1 here.
+
+    Parameters
+    ----------
+    model : A `PPMx`, `DPM`, `JointDPM` or `GapTimes`.
+    data, draws, burn_in, thin, chains, seed, threads : As for the model's `fit`.
     """
     part("model", model, *PartitionModel.__subclasses__(), optional=False)
-    schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
-    recipe = dataclasses.replace(model.recipe(), censored=None)
-    names = [recipe.subject, *recipe.covariates, *(recipe.timing or {}).values()]
-    columns = list(dict.fromkeys(name for name in names if name)) or recipe.columns
-    frame = lay_out(recipe, read_table(data, columns)).subjects
+    request = Request.checked(draws, burn_in, thin, chains, seed)
+    spec = dataclasses.replace(model.specification(), censored=None)
+    names = [spec.subject, *spec.covariates, *(spec.timing or {}).values()]
+    columns = list(dict.fromkeys(name for name in names if name)) or spec.columns
+    frame = lay_out(spec, read_table(data, columns, identifiers=[spec.subject])).subjects
     if not frame.height:
         raise DataError("the data has no rows")
-    learnt = [Column.learn(frame[name]) for name in recipe.covariates]
-    covariates = Covariates.learn(learnt, frame, recipe.similarity)
-    terms, _ = similarity_terms(recipe, covariates, None)
-    tables = read_terms(tuple(features for _, features in terms), frame)
-    # Subjects that own no rows have a likelihood of 1.
-    subjects = Subjects(np.empty((0, 2)), tables, starts=np.zeros(frame.height + 1, np.uint32))
-    settings = {
-        "cohesion": cohesion_settings(recipe.cohesion),
-        "similarity": [settings for settings, _ in terms],
-        "likelihood": _NO_LIKELIHOOD,
-    }
-    job = Job(settings, subjects, schedule, Moves())
-    sampled, signal = job.run(Chains.unstarted(chains, frame.height), Workers(threads))
-    if signal is not None:
-        raise signal
+    learnt = [Column.learn(frame[name]) for name in spec.covariates]
+    covariates = Covariates.learn(learnt, frame, spec.similarity)
+    terms = similarity_terms(spec, covariates, spec.similarity.powers(covariates.names))
+    tables = Tables({}, frame.height, read_terms(tuple(features for _, features in terms), frame))
+    settings = partition_settings(spec, terms) | {"response": {"none": {"subjects": frame.height}}}
+    sampler = Sampler(settings, tables, Moves())
+    sampled, stop = sampler.start(request, Workers(threads))
+    if stop is not None:
+        raise stop
     return sampled.labels
 
 
@@ -87,9 +85,12 @@ def cohesion_for(clusters: float, n: int, like: Cohesion | None = None) -> Cohes
     part("like", cohesion, NGG, DP, PitmanYor, FiniteMixture)
     wanted = number("clusters", clusters, above=1, below=integer("n", n, least=2))
     name = dataclasses.fields(cohesion)[0].name  # type: ignore[arg-type]
+    # A Pitman–Yor alpha may be as low as -discount, so the search is over its distance from that.
+    discount = cohesion.discount if isinstance(cohesion, PitmanYor) else 0.0
+    floor = -discount if isinstance(discount, float) else 0.0
 
     def with_mass(log_mass: float) -> Cohesion:
-        return dataclasses.replace(cohesion, **{name: math.exp(log_mass)})  # type: ignore[type-var]
+        return dataclasses.replace(cohesion, **{name: floor + math.exp(log_mass)})  # type: ignore[type-var]
 
     def expected(log_mass: float) -> float:
         law = _law(with_mass(log_mass), n)
@@ -118,4 +119,4 @@ def _law(cohesion: Cohesion, n: int) -> Floats:
             "under a hyperprior, sample it with prior_partitions"
         )
     n = integer("n", n, least=1, most=MOST_ROWS)
-    return np.array(_core.law_of_clusters(json.dumps(cohesion_settings(cohesion)), n))
+    return np.array(_core.law_of_clusters(json.dumps(cohesion.settings()), n))

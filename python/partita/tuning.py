@@ -22,7 +22,7 @@ from partita.models.ppmx import PPMx
 from partita.parts.similarities import Compactness, NoSimilarity
 from partita.results.fit import Fit
 from partita.results.loo import leave_one_out
-from partita.running.schedule import Schedule
+from partita.running.length import Request
 from partita.running.workers import Workers
 
 _MULTIPLES = (0.125, 0.25, 0.5, 1.0, 2.0)
@@ -47,8 +47,8 @@ def tune(
     lam: Iterable[float] | None = None,
     power: Iterable[float] | None = None,
     draws: int = 1000,
-    burn_in: int = 1000,
-    thin: int = 1,
+    burn_in: int | None = None,
+    thin: int | None = None,
     chains: int = 4,
     seed: int | None = None,
     threads: int | None = None,
@@ -58,18 +58,24 @@ def tune(
     """Fits `model` with each `lam` and `power`, and keeps the fit of highest PSIS-LOO score.
 
     With neither given, it tries 1/8 to 2 times the model's own: its lam for `Compactness`, and
-    its powers otherwise. The other arguments are those of `fit`.
+    its powers otherwise.
+
+    Parameters
+    ----------
+    model : A `PPMx` or `GapTimes`.
+    lam, power : The values to try.
+    data, draws, burn_in, thin, chains, seed, threads, progress, executor : As for its `fit`.
     """
     part("model", model, PPMx, GapTimes, optional=False)
-    schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
+    schedule = Request.checked(draws, burn_in, thin, chains, seed)
     workers = Workers(threads, progress, executor)
-    recipe = model.recipe()
-    similarity: Any = recipe.similarity
-    if isinstance(similarity, NoSimilarity) or not recipe.covariates:
+    spec = model.specification()
+    similarity: Any = spec.similarity
+    if isinstance(similarity, NoSimilarity) or not spec.covariates:
         raise ModelError("the model has no similarity to tune")
     if lam is not None and not isinstance(similarity, Compactness):
         raise ModelError(f"{type(similarity).__name__} has no lam; tune its power")
-    frame = read_table(data, recipe.columns)
+    frame = read_table(data, spec.columns, identifiers=[spec.subject])
     grid = {
         name: _listed(name, values)
         for name, values in (("lam", lam), ("power", power))
@@ -79,9 +85,11 @@ def tune(
         dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())
     ]
     if not grid:
-        shown, changes = _around_default(Problem.prepare(recipe, frame))
+        shown, changes = _around_default(Problem.prepare(spec, frame))
     candidates = [
-        dataclasses.replace(model, similarity=dataclasses.replace(similarity, **change))
+        dataclasses.replace(
+            model, nested=spec.nested, similarity=dataclasses.replace(similarity, **change)
+        )
         for change in changes
     ]
 
@@ -119,7 +127,7 @@ def _around_default(problem: Problem) -> tuple[list[dict[str, Any]], list[dict[s
         if "compactness" in term:
             changes = [{"lam": term["compactness"]["lam"] * times} for times in _MULTIPLES]
             return changes, changes
-    if isinstance(problem.recipe.similarity, Compactness):
+    if isinstance(problem.spec.similarity, Compactness):
         raise ModelError("no covariate varies, so there is no lam to tune")
     powers = [
         {name: power * times for name, power in problem.powers.items()} for times in _MULTIPLES
@@ -128,7 +136,7 @@ def _around_default(problem: Problem) -> tuple[list[dict[str, Any]], list[dict[s
 
 
 def _scored(
-    candidates: list[PPMx | GapTimes], frame: pl.DataFrame, schedule: Schedule, workers: Workers
+    candidates: list[PPMx | GapTimes], frame: pl.DataFrame, schedule: Request, workers: Workers
 ) -> Iterator[tuple[Fit, float, float]]:
     if workers.executor is None:
         return (_fit_and_score(model, frame, schedule, workers) for model in candidates)
@@ -139,7 +147,7 @@ def _scored(
 
 
 def _fit_and_score(
-    model: PPMx | GapTimes, frame: pl.DataFrame, schedule: Schedule, workers: Workers
+    model: PPMx | GapTimes, frame: pl.DataFrame, schedule: Request, workers: Workers
 ) -> tuple[Fit, float, float]:
     posterior = model.posterior_type.sample(model, frame, schedule, workers, Moves())
     score = leave_one_out(posterior)

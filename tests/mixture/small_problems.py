@@ -136,6 +136,16 @@ LIKELIHOODS = {
     "gaps, by occasion": (replace(GAPS, **_BY_OCCASION), "gaps"),
 }
 
+NESTED = {
+    f"nested, {name}": (replace(model, nested=True), table)
+    for name, (model, table) in {
+        "auxiliary": (_AUXILIARY, "complete"),
+        "compactness": (BASE, "complete"),
+        "no similarity": (replace(BASE, cohesion=pt.DP(3), similarity=pt.NoSimilarity()), "holes"),
+        **{name: LIKELIHOODS[name] for name in ("grouped", "shared", "censored", "probit", "gaps")},
+    }.items()
+}
+
 CASES = {
     **{name: (replace(BASE, cohesion=part), "complete") for name, part in COHESIONS.items()},
     **{name: (replace(BASE, similarity=part), "complete") for name, part in SIMILARITIES.items()},
@@ -145,6 +155,7 @@ CASES = {
         if name not in ("none", "tlogt")
     },
     **LIKELIHOODS,
+    **NESTED,
 }
 
 

@@ -1,13 +1,19 @@
 """Every part, and each move alone, against the exact posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 import partita as pt
 import pytest
-from mixture.small_problems import CASES, assert_mean, assert_same_partitions, solved
+from mixture.small_problems import CASES, NESTED, assert_mean, assert_same_partitions, solved
 from partita.engine.moves import Moves
 
 DRAWS = 20_000
-ALONE = {"Gibbs": Moves(split_merge=False), "split-merge": Moves(gibbs=False)}
+NO_REGROUPING = {"patch_gibbs": False, "cluster_split_merge": False}
+ALONE = {
+    "Gibbs": Moves(split_merge=False, **NO_REGROUPING),
+    "split-merge": Moves(gibbs=False, **NO_REGROUPING),
+}
 # Five standard errors of a probability whose value in a draw varies by 0.15 or so, with one
 # effective draw in five.
 NEAR = 5 * 0.15 / np.sqrt(DRAWS / 5)
@@ -24,14 +30,22 @@ def test_each_move_alone_samples_the_posterior(case, move):
     assert_same_partitions(sample(case, ALONE[move]).labels[0], solved(case)[-1], most_error=0.025)
 
 
+@pytest.mark.parametrize("case", NESTED)
+@pytest.mark.parametrize("move", NO_REGROUPING)
+def test_each_move_of_whole_patches_keeps_the_posterior(case, move):
+    """Neither changes the patches, so each needs the sweep, which it outpaces between clusters."""
+    labels = sample(case, replace(ALONE["Gibbs"], **{move: True})).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.012)
+
+
 def can_be_held(model):
-    recipe = model.recipe()
-    return isinstance(recipe.likelihood, pt.Gaussian) and not (recipe.subject or recipe.censored)
+    spec = model.specification()
+    return isinstance(spec.likelihood, pt.Gaussian) and not (spec.subject or spec.censored)
 
 
 @pytest.mark.parametrize("case", [name for name, (model, _) in CASES.items() if can_be_held(model)])
 def test_gibbs_with_held_parameters_samples_the_posterior(case):
-    labels = sample(case, Moves(split_merge=False, held_from=2)).labels[0]
+    labels = sample(case, replace(ALONE["Gibbs"], held_from=2)).labels[0]
     assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
     assert (labels != sample(case, ALONE["Gibbs"]).labels[0]).any()
 

@@ -64,6 +64,12 @@ def test_a_cohesion_for_a_wanted_number_of_clusters(like):
     assert law_of_k(cohesion, 500) @ np.arange(1, 501) == pytest.approx(8, abs=0.01)
 
 
+def test_few_clusters_under_a_large_discount_need_a_negative_alpha():
+    cohesion = pt.cohesion_for(10, 100, like=pt.PitmanYor(discount=0.5))
+    assert cohesion.alpha == pytest.approx(-0.088, abs=0.001)
+    assert law_of_k(cohesion, 100) @ np.arange(1, 101) == pytest.approx(10, abs=0.01)
+
+
 def test_tuning_keeps_the_best_fit():
     tuned = pt.tune(MODEL, DATA, lam=[1e-4, 0.6, 50], **SHORT)
     assert tuned.scores["lam"][0] == tuned.model.similarity.lam == 0.6

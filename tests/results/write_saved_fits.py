@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 
 import partita
-import polars as pl
 from results.fits import CASES
 
 FOLDER = Path(__file__).with_name("saved")
@@ -16,13 +15,16 @@ FOLDER = Path(__file__).with_name("saved")
 
 def answers(fit):
     """What a later release must still get from the same file."""
-    new = fit.posterior.data.head(3)
+    roles = fit.posterior.roles
+    new = fit.posterior.data.head(3).drop(roles.subject or [])  # Predicted as new subjects.
+    predictions = fit.predict(new)
+    centre = "median" if "median" in predictions else "mean"
     return {
         "labels": fit.labels[:, -1].tolist(),
         "k": fit.traces()["k"].tolist(),
         "log_likelihood": fit.traces()["log_likelihood"].tolist(),
         "coefficients": fit.coefficients()["mean"].to_list(),
-        "predictions": fit.predict(new).select(pl.col("mean", "lower", "upper")).rows(),
+        "predictions": predictions.select(centre, "lower", "upper").rows(),
         "lpml": fit.loo().lpml,
     }
 

@@ -11,9 +11,16 @@ from partita.errors import ModelError
 
 @dataclass(frozen=True)
 class Moves:
-    """`bounded=False` computes every weight exactly, which gives the same chain more slowly.
+    """Switches for the sampler's moves.
 
-    `held_from` overrides the least size from which a sweep may hold a cluster's parameters.
+    Parameters
+    ----------
+    gibbs, split_merge : Moving one subject at a time; splitting and merging patches.
+    bounded : False computes every weight exactly, which gives the same chain more slowly.
+    held_from : Overrides the least size from which a sweep may hold a cluster's parameters.
+    start : The partition from which each chain starts.
+    patch_gibbs, cluster_split_merge : In a nested model, moving one patch at a time; splitting and
+        merging clusters.
     """
 
     gibbs: bool = True
@@ -21,6 +28,8 @@ class Moves:
     bounded: bool = True
     held_from: int | None = None
     start: Literal["dispersed", "one", "singletons"] = "dispersed"
+    patch_gibbs: bool = True
+    cluster_split_merge: bool = True
 
     def __post_init__(self) -> None:
         choice("start", self.start, ["dispersed", "one", "singletons"])

@@ -1,1 +1,1 @@
-"""The posterior of `PPMx` and its presets: from a table to the Rust sampler and back."""
+"""Mixtures of regressions: from a table to the Rust sampler and back."""

@@ -1,194 +1,152 @@
-"""The draws of all chains, and how to get more of them."""
+"""The draws of all chains by name, and where each chain stands."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
-from collections.abc import Callable
-from concurrent.futures import as_completed
+import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partita import _core
 from partita.arrays import Floats, Integers
-from partita.engine.moves import Moves
 from partita.memory import require_memory
-from partita.mixture.encoding import Subjects, aligned
+from partita.mixture.tables import aligned
 from partita.results.posterior import Saved
 from partita.running.schedule import Schedule
-from partita.running.workers import Workers
 
-Checkpoint: TypeAlias = tuple[str, NDArray[np.uint32]]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-_WAY_OUT = "keep fewer draws or chains (thin runs as long and keeps less)"
+TRACED = ("clusters", "patches", "log_likelihood", "predictions")
+"""What each draw records beside its unknowns."""
 
 
 @dataclass(frozen=True)
-class Chain:
-    """One chain's draws, less their labels."""
+class State:
+    """All that decides a chain's future."""
 
-    index: int
-    clusters: NDArray[np.uint32]
-    log_likelihood: Floats
-    globals: Floats
-    """Each draw's unknowns that belong to no one cluster, end to end."""
-    parameters: Floats
-    """Each draw's cluster parameters, end to end, if the sampler does not integrate them out."""
-    checkpoint: Checkpoint | None
+    iteration: int
+    stream: list[int]
+    """The four words of its xoshiro256++ generator."""
+    labels: NDArray[np.uint32]
+    cluster_of: NDArray[np.uint32]
+    unknowns: Arrays
 
-    @classmethod
-    def unstarted(cls, index: int) -> Chain:
-        return cls(index, np.empty(0, np.uint32), np.empty(0), np.empty(0), np.empty(0), None)
-
-    def followed_by(self, new: dict[str, Any], draws: int) -> Chain:
-        """With the first `draws` of the core's new draws added."""
-        counts, made = new["clusters"], max(len(new["clusters"]), 1)
-        per_cluster = len(new["parameters"]) // max(int(counts.sum()), 1)
-        ends = [
-            draws,
-            draws,
-            draws * len(new["globals"]) // made,
-            int(counts[:draws].sum()) * per_cluster,
-        ]
-        joined = {
-            name: np.concatenate([getattr(self, name), new[name][:end]])
-            for name, end in zip(_ARRAYS, ends, strict=True)
-        }
-        return Chain(self.index, checkpoint=new["checkpoint"], **joined)
-
-
-_ARRAYS = ("clusters", "log_likelihood", "globals", "parameters")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(aligned(state))
 
 
 @dataclass(frozen=True)
 class Chains:
-    labels: Integers
-    """(chains, draws, subjects)."""
-    chains: list[Chain]
-    layout: dict[str, int]
-    """The name and length of each part of a draw's globals."""
+    """Chains of one length."""
 
-    @classmethod
-    def unstarted(cls, count: int, subjects: int) -> Chains:
-        return cls(
-            np.empty((count, 0, subjects), np.uint8), list(map(Chain.unstarted, range(count))), {}
-        )
+    schedule: Schedule
+    early: int
+    """The iterations at the start in which moves may adapt."""
+    patch_labels: Integers
+    """(chains, draws, subjects). Unless the model is nested, a patch is a cluster."""
+    draws: list[Arrays]
+    """For each chain, arrays with a row for each draw, or for each patch or cluster of each."""
+    states: list[State]
 
-    @property
-    def draws(self) -> int:
-        return int(self.labels.shape[1])
+    @cached_property
+    def labels(self) -> Integers:
+        """Each subject's cluster."""
+        if not len(self.joined("cluster_of")):
+            return self.patch_labels
+        require_memory(self.patch_labels.nbytes, "the labels", "fit with fewer draws")
+        return self.some_labels(np.arange(self.schedule.draws)).reshape(self.patch_labels.shape)
+
+    def some_labels(self, draws: Integers) -> Integers:
+        """The same for those draws of each chain, chain after chain."""
+        if not len(cluster_of := self.joined("cluster_of")):
+            return self.patch_labels[:, draws].reshape(-1, self.patch_labels.shape[2])
+        cluster_of = cluster_of.astype(np.min_scalar_type(cluster_of.max()))
+        starts = np.append(0, self.joined("patches").cumsum(dtype=np.int64))
+        chains, length, subjects = self.patch_labels.shape
+        labels = np.zeros((chains * len(draws), subjects), cluster_of.dtype)
+        for row, (chain, draw) in zip(labels, itertools.product(range(chains), draws), strict=True):
+            at = chain * length + draw
+            if (names := cluster_of[starts[at] : starts[at + 1]]).any():
+                row[:] = names.take(self.patch_labels[chain, draw])
+        return labels
 
     def joined(self, name: str) -> NDArray[Any]:
-        """One of `Chain`'s arrays, chain after chain."""
-        return np.concatenate([getattr(chain, name) for chain in self.chains])
+        """One of the arrays, chain after chain."""
+        return np.concatenate([chain[name] for chain in self.draws])
 
     def part(self, name: str) -> Floats:
-        """(chains, draws, length) of one part of the globals."""
-        names = list(self.layout)
-        start = sum(self.layout[earlier] for earlier in names[: names.index(name)])
-        parts = [
-            chain.globals.reshape(self.draws, -1)[:, start : start + self.layout[name]]
-            for chain in self.chains
-        ]
-        return np.stack(parts)
+        """(chains, draws, values) of an array with a row for each draw. It may have no values."""
+        shape = self.schedule.chains, self.schedule.draws
+        if name not in self.draws[0]:
+            return np.empty((*shape, 0))
+        values = self.joined(name).astype(np.float64)
+        return values.reshape(*shape, values.size // len(values))
+
+    def record(self, chosen: Integers) -> dict[str, Any]:
+        """What the core needs to rebuild those draws."""
+        counts = {name: self.joined(name) for name in ("clusters", "patches", "cluster_of")}
+        unknowns = {
+            name: self.joined(name) for name in self.draws[0] if name not in (*TRACED, *counts)
+        }
+        return counts | {
+            "unknowns": unknowns,
+            "chosen": chosen.tolist(),
+            "seed": self.schedule.seed,
+        }
 
     def to_saved(self) -> Saved:
-        arrays: dict[str, NDArray[np.generic]] = {"labels": self.labels}
-        states: list[str | None] = []
-        for chain in self.chains:
-            arrays |= {f"{name}_{chain.index}": getattr(chain, name) for name in _ARRAYS}
-            states.append(chain.checkpoint[0] if chain.checkpoint else None)
-            if chain.checkpoint:
-                arrays[f"checkpoint_{chain.index}"] = chain.checkpoint[1]
-        return Saved({"layout": list(self.layout.items()), "checkpoints": states}, arrays)
+        arrays: Arrays = {"labels": self.patch_labels}
+        for index, (draws, state) in enumerate(zip(self.draws, self.states, strict=True)):
+            last = {"labels": state.labels, "cluster_of": state.cluster_of, **state.unknowns}
+            arrays |= {f"draws/{index}/{name}": array for name, array in draws.items()}
+            arrays |= {f"state/{index}/{name}": array for name, array in last.items()}
+        states = [{"iteration": state.iteration, "stream": state.stream} for state in self.states]
+        return Saved({"early": self.early, "states": states}, arrays)
 
     @classmethod
-    def from_saved(cls, saved: Saved) -> Chains:
-        arrays: dict[str, Any] = saved.arrays
-        chains = [
-            Chain(
-                index,
-                checkpoint=state and (state, arrays[f"checkpoint_{index}"]),
-                **{name: arrays[f"{name}_{index}"] for name in _ARRAYS},
-            )
-            for index, state in enumerate(saved.values["checkpoints"])
-        ]
-        return cls(arrays["labels"], chains, dict(saved.values["layout"]))
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that decides the draws, in a form that pickles."""
-
-    settings: dict[str, Any]
-    subjects: Subjects
-    schedule: Schedule
-    moves: Moves
-
-    def run(self, chains: Chains, workers: Workers) -> tuple[Chains, BaseException | None]:
-        """Brings the chains to the schedule's draws, or as far as the exception let them get."""
-        plan, size = self.schedule, len(self.subjects)
-        coefficients = self.subjects.rows.shape[1]
-        per_draw = size * chains.labels.itemsize + 2 * 8 * (8 + 4 * coefficients)
-        require_memory(
-            plan.chains * plan.draws * per_draw,
-            f"{plan.chains * plan.draws:,} draws of {size:,} subjects",
-            _WAY_OUT,
-        )
-        steps = (plan.draws - chains.draws) * plan.thin + (0 if chains.draws else plan.burn_in)
-        with workers.bar(plan.chains * steps) as report:
-            if workers.executor is None:
-                return self.run_here(chains, workers.threads, report)
-            singles = [Chains(chains.labels[[c.index]], [c], chains.layout) for c in chains.chains]
-            futures = [workers.executor.submit(self.run_here, one, 1, None) for one in singles]
-            try:
-                for done, future in enumerate(as_completed(futures), 1):
-                    if (signal := future.result()[1]) is not None:
-                        raise signal
-                    if report:
-                        report(done * steps)
-            except KeyboardInterrupt as signal:
-                return chains, signal
-            finally:
-                for future in futures:
-                    future.cancel()
-        parts = [future.result()[0] for future in futures]
-        labels = np.concatenate([part.labels for part in parts])
-        return Chains(labels, [part.chains[0] for part in parts], parts[0].layout), None
-
-    def run_here(
-        self, chains: Chains, threads: int | None, report: Callable[[int], object] | None
-    ) -> tuple[Chains, BaseException | None]:
-        shape = (len(chains.chains), self.schedule.draws, len(self.subjects))
-        width = chains.labels.itemsize
-        while True:
-            labels = np.empty(shape, f"u{width}")
-            labels[:, : chains.draws] = chains.labels
-            plan = {
-                **vars(self.schedule),
-                "kept": chains.draws,
-                "moves": dataclasses.asdict(self.moves),
+    def from_saved(cls, schedule: Schedule, saved: Saved) -> Chains:
+        def under(prefix: str) -> Arrays:
+            return {
+                name.removeprefix(prefix): array
+                for name, array in saved.arrays.items()
+                if name.startswith(prefix)
             }
-            starts = [(chain.index, aligned(chain.checkpoint)) for chain in chains.chains]
-            sampled = _core.sample_chains(
-                json.dumps(self.settings),
-                self.subjects,
-                json.dumps(plan),
-                starts,
-                labels,
-                threads,
-                report,
+
+        draws, states = [], []
+        for index, values in enumerate(saved.values["states"]):
+            last = under(f"state/{index}/")
+            states.append(
+                State(
+                    **values,
+                    labels=last.pop("labels"),
+                    cluster_of=last.pop("cluster_of"),
+                    unknowns=last,
+                )
             )
-            added = min(len(new["clusters"]) for new in sampled["chains"])
-            longer = [
-                chain.followed_by(new, added)
-                for chain, new in zip(chains.chains, sampled["chains"], strict=True)
-            ]
-            chains = Chains(labels[:, : chains.draws + added], longer, dict(sampled["layout"]))
-            if sampled["signal"] is not None or not sampled["needs_wider_labels"]:
-                return chains, sampled["signal"]
-            width *= 2
-            require_memory(labels.size * width, "labelling so many clusters", _WAY_OUT)
+            draws.append(under(f"draws/{index}/"))
+        labels: Any = saved.arrays["labels"]
+        chains = cls(schedule, int(saved.values["early"]), labels, draws, states)
+        chains._check()
+        return chains
+
+    def _check(self) -> None:
+        """The core checks the rest when it rebuilds a draw or resumes a chain."""
+        schedule, labels = self.schedule, self.patch_labels
+        end = schedule.burn_in + schedule.draws * schedule.thin
+        is_whole = (
+            labels.dtype.kind == "u"
+            and labels.shape[:2]
+            == (len(self.draws), schedule.draws)
+            == (schedule.chains, schedule.draws)
+            and all(
+                len(chain[name]) == schedule.draws and np.isfinite(chain[name]).all()
+                for chain in self.draws
+                for name in TRACED
+            )
+            and all(end - 64 < state.iteration <= end for state in self.states)
+            and (labels.max(axis=2).ravel() + 1.0 == self.joined("patches")).all()
+        )
+        if not is_whole:
+            raise ValueError("the draws do not match their schedule")

@@ -1,38 +1,20 @@
-"""From a frame to the arrays that the Rust core reads."""
+"""From a frame to the tables of a regression, the same way at fit and at prediction."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from partita.arrays import Flags, Floats, Integers
-from partita.mixture.features import Features
-from partita.mixture.response import Response
+from partita.arrays import Floats, Integers
+from partita.parts.features import Features
+from partita.parts.responses import Response
+from partita.parts.spec import from_plain, to_plain
 
-
-@dataclass(frozen=True)
-class Subjects:
-    """Rows sorted by subject, and covariates with one row per subject."""
-
-    rows: Floats
-    """1, the predictors, then the response."""
-    covariates: list[Floats]
-    """One table for each term of the similarity."""
-    shared: Floats | None = None
-    """The shared predictors, then the by-occasion ones and the occasion."""
-    starts: NDArray[np.uint32] | None = None
-    censored: Flags | None = None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Some executors unpickle arrays at odd addresses, which the core cannot borrow."""
-        vars(self).update({name: aligned(value) for name, value in state.items()})
-
-    def __len__(self) -> int:
-        return len(self.rows) if self.starts is None else len(self.starts) - 1
+_GROUPS = ("predictors", "shared", "by_occasion", "regressors")
 
 
 @dataclass(frozen=True)
@@ -43,68 +25,71 @@ class Encoding:
     predictors: Features
     shared: Features
     by_occasion: Features
-    fill: Features
-    """All those predictors together and centred, from which their missing values are filled."""
+    regressors: Features
+    """All those together and centred, with their covariance."""
     terms: tuple[Features, ...] = ()
+    effects: tuple[int, ...] = ()
+    """The regressors on which each subject has its own slope, from 1; 0 is the intercept."""
+    imputes: bool = True
+    """Whether the sampler draws missing predictors. Otherwise least squares fills them."""
 
     @property
     def columns(self) -> list[str]:
         """The columns that a new row needs."""
-        groups = (self.fill, *self.terms)
+        groups = (self.regressors, *self.terms)
         return list(dict.fromkeys(f.column.name for group in groups for f in group.features))
 
-    def regression(
-        self, frame: pl.DataFrame, occasion: Integers | int = 0
-    ) -> tuple[Floats, Floats | None]:
-        """`Subjects.rows` with a response of 0, and `Subjects.shared`."""
-        own = len(self.predictors)
-        table = np.zeros((frame.height, len(self.fill) + 2))
-        table[:, 0] = 1
-        values = self.fill.read(frame, table[:, 1:-1])
-        self.fill.fill(values)
-        if own == len(self.fill):
-            return table, None
-        others = Features(self.shared.features + self.by_occasion.features)
-        numbers = values[:, own:] * self.fill.scales[own:] + self.fill.centres[own:]
-        table[:, own + 1 : -1], table[:, -1] = (numbers - others.centres) / others.scales, occasion
-        shared = table[:, own + 1 : None if self.by_occasion else -1].copy()
-        table[:, own + 1] = 0
-        return table[:, : own + 2].copy(), shared
+    def rescaled(self, values: Floats) -> Floats:
+        """The regressors' values on the scales of their own groups."""
+        groups = Features(
+            self.predictors.features + self.shared.features + self.by_occasion.features
+        )
+        if groups.features == self.regressors.features:
+            return values
+        shifts = (self.regressors.centres - groups.centres) / groups.scales
+        return values * (self.regressors.scales / groups.scales) + shifts
 
-    def new_subjects(self, frame: pl.DataFrame, occasion: Integers | int = 0) -> Subjects:
-        """Each row as a subject of its own, with no response."""
-        rows, shared = self.regression(frame, occasion)
-        return Subjects(rows, read_terms(self.terms, frame), shared)
+    def regression(self, values: Floats, occasion: Integers | int = 0) -> dict[str, Floats]:
+        """The response's tables, from complete values of the regressors. The response is 0."""
+        own, ones = len(self.predictors), np.ones(len(values))
+        tables = {}
+        if self.effects:
+            tables["effects"] = np.column_stack(
+                [values[:, at - 1] if at else ones for at in self.effects]
+            )
+        values = self.rescaled(values)
+        tables["rows"] = np.column_stack([ones, values[:, :own], 0 * ones])
+        if own < values.shape[1]:
+            occasions = [occasion * ones] if self.by_occasion else []
+            tables["shared"] = np.column_stack([values[:, own:], *occasions])
+        return tables
 
     def to_plain(self) -> dict[str, Any]:
         groups = {name: getattr(self, name).to_plain() for name in _GROUPS}
         terms = [term.to_plain() for term in self.terms]
-        return {"response": vars(self.response), "terms": terms, **groups}
+        choices = {"effects": self.effects, "imputes": self.imputes}
+        return {"response": to_plain(self.response), "terms": terms, **groups, **choices}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Encoding:
-        levels = plain["response"]["levels"]
         return cls(
-            response=Response(**{**plain["response"], "levels": levels and tuple(levels)}),
+            response=from_plain(plain["response"]),
             terms=tuple(map(Features.from_plain, plain["terms"])),
+            effects=tuple(plain["effects"]),
+            imputes=plain["imputes"],
             **{name: Features.from_plain(plain[name]) for name in _GROUPS},
         )
 
 
-def aligned(value: Any) -> Any:
-    """`value`, with any array in it copied if it is not aligned in memory."""
-    if isinstance(value, list | tuple):
-        return type(value)(map(aligned, value))
-    return np.require(value, requirements=["C", "A"]) if isinstance(value, np.ndarray) else value
-
-
-def read_terms(terms: tuple[Features, ...], frame: pl.DataFrame) -> list[Floats]:
-    """`Subjects.covariates`. Terms that read the same features share one table."""
-    tables = {term: term.read(frame) for term in dict.fromkeys(terms)}
+def read_terms(
+    terms: tuple[Features, ...], source: pl.DataFrame | Callable[[Features], Floats]
+) -> list[Floats]:
+    """`Tables.covariates`. Terms that read the same features share one table."""
+    tables = {
+        term: source(term) if callable(source) else term.read(source)
+        for term in dict.fromkeys(terms)
+    }
     for term, table in tables.items():
         if term.covariance:
             term.whiten(table)
     return [tables[term] for term in terms]
-
-
-_GROUPS = ("predictors", "shared", "by_occasion", "fill")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from partita.arrays import Floats
 from partita.checks import number
 from partita.mixture.gaps import GapPosterior
-from partita.mixture.posterior import PartitionPosterior
+from partita.mixture.regression import RegressionPosterior
 from partita.plot import Plots
 from partita.results import arguments
 from partita.results.fit import Fit
@@ -21,7 +21,7 @@ class RegressionFit(Fit):
     """A fitted `PPMx`, `DPM` or `JointDPM`."""
 
     models = "PPMx, DPM or JointDPM"
-    posterior: PartitionPosterior
+    posterior: RegressionPosterior
 
     @property
     def plot(self) -> Plots:

@@ -14,25 +14,25 @@ from partita.arrays import Floats
 from partita.data.columns import Column
 from partita.data.table import read_table
 from partita.errors import DataError, ModelError
-from partita.mixture.encoding import Subjects
-from partita.mixture.posterior import PREDICTION_COLUMNS, PartitionPosterior
-
-_SIMULATIONS = 2000
-"""The most draws that `expected_events` simulates forward."""
+from partita.memory import require_result
+from partita.mixture.new_rows import NewRows
+from partita.mixture.regression import RegressionPosterior
+from partita.parts.measured import Measured
+from partita.parts.responses import PREDICTION_COLUMNS, tails
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """One gap in progress for each row, with times on the sampler's scale."""
+    """One gap in progress for each row."""
 
-    rows: Subjects
-    waited: Floats
-    known: tuple[NDArray[np.uint32], Floats] | None = None
-    """For training subjects: their positions, and the censored wait that the fit has seen."""
+    rows: NewRows
+    waits: Floats
+    """(rows, 2), on the sampler's scale: the wait, and the censored part that the fit has seen."""
 
 
-class GapPosterior(PartitionPosterior):
+class GapPosterior(RegressionPosterior):
     kind = "gaps"
+    response: Measured
 
     def predict(self, new: object, level: float) -> pl.DataFrame:
         return self._quantiles(self._of_new(new, 0.0), level)
@@ -40,7 +40,7 @@ class GapPosterior(PartitionPosterior):
     def density(self, new: object, grid: Floats) -> Floats:
         return self._curves(self._of_new(new, 0.0), grid, is_density=True)
 
-    def survival(self, new: object, grid: Floats, waited: object) -> Floats:
+    def survival(self, new: object, grid: Floats, waited: object = 0.0) -> Floats:
         return self._curves(self._of_new(new, waited), grid, is_density=False)
 
     def next_gap(
@@ -60,65 +60,65 @@ class GapPosterior(PartitionPosterior):
         return self._curves(self._of_known(subjects, waited, new)[0], grid, is_density=False)
 
     def expected_events(self, window: float, level: float) -> pl.DataFrame:
-        response, waiting = self.problem.encoding.response, self._of_known(None, None, None)[0]
-        counts = self.thinned(_SIMULATIONS)[0].events(
-            waiting, window, (response.centre, response.scale)
+        waiting = self._of_known(None, None, None)[0]
+        counts = (
+            self.predictor()
+            .events(waiting.rows.filled(), waiting.waits.tolist(), window)
+            .sum(axis=1)
         )
-        lower, upper = np.quantile(counts, [(1 - level) / 2, (1 + level) / 2])
+        lower, upper = np.quantile(counts, tails(level))
         return pl.DataFrame(
             {"window": window, "mean": counts.mean(), "lower": lower, "upper": upper}
         )
 
-    def _standardise(self, times: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            return self.problem.encoding.response.standardise(np.log(np.maximum(times, 0)))
+    def _waiting(self, rows: NewRows, waited: Floats, seen: Floats) -> Waiting:
+        return Waiting(rows, self.response.standardise(np.column_stack([waited, seen])))
 
     def _of_new(self, new: object, waited: object) -> Waiting:
-        rows = self.new_subjects(new)
+        rows = self.new_rows(new)
         if isinstance(waited, str):
             waited = read_table(new, [waited]).to_series()
-        return Waiting(rows, self._standardise(_times(waited, len(rows))))
+        return self._waiting(rows, _times(waited, len(rows)), np.zeros(len(rows)))
 
     def _of_known(
         self, subjects: Sequence[Any] | None, waited: object, new: object
     ) -> tuple[Waiting, pl.DataFrame]:
         """The gaps in progress, and a table of whose they are and how long they have lasted."""
-        layout, encoding = self.problem.layout, self.problem.encoding
-        gaps, starts, ids = layout.gaps, layout.starts, layout.subjects.to_series()
-        assert gaps is not None and starts is not None
+        layout, columns = self.problem.layout, self.problem.encoding.columns
+        gaps, ids = layout.gaps, layout.subjects.to_series()
+        assert gaps is not None
         seen = np.zeros(len(ids))
         seen[gaps.subject[gaps.censored]] = gaps.gaps[gaps.censored]
-        occasion = np.diff(starts) - (seen > 0)
         at = np.arange(len(ids)) if subjects is None else _positions(ids, subjects)
         times = seen[at] if waited is None else _times(waited, len(at))
-        if (short := times < seen[at] * (1 - 1e-9)).any():
-            subject = at[short.argmax()]
-            raise ModelError(
-                f"waited is the whole time since the last event, and subject {ids[int(subject)]!r} "
-                f"has already waited {seen[subject]:g}, not {times[short.argmax()]:g}"
-            )
+        # A shorter wait than the fit has seen is that of another, later gap.
+        seen = np.where(times < seen[at] * (1 - 1e-9), 0.0, seen[at])
         frame = self.data[gaps.last_rows[at]]
         if new is not None:
-            frame = _updated(
-                frame, read_table(new, [], optional=encoding.columns), encoding.columns
-            )
-        rows, shared = encoding.regression(frame, occasion[at])
-        covariates = [table[at] for table in self.problem.subjects.covariates]
-        known = (at.astype(np.uint32), self._standardise(seen[at]))
+            frame = _updated(frame, read_table(new, [], optional=columns), columns)
         who = pl.DataFrame([ids.gather(at), pl.Series("waited", times)])
-        return Waiting(Subjects(rows, covariates, shared), self._standardise(times), known), who
+        return self._waiting(self.rows_like(frame), times, seen), who
 
     def _quantiles(self, waiting: Waiting, level: float) -> pl.DataFrame:
-        values = _within_reach(self.predictor.gap_quantiles(waiting, level).reshape(-1, 5))
-        times = np.exp(self.problem.encoding.response.restore(values).clip(max=700))
-        table = pl.DataFrame(times, PREDICTION_COLUMNS, orient="row")
+        values = waiting.rows.each(
+            lambda draws, tables, at: draws.waiting_quantiles(
+                tables, waiting.waits[at].tolist(), level
+            )
+        )
+        table = pl.DataFrame(
+            self.response.restore(_within_reach(values)), PREDICTION_COLUMNS, orient="row"
+        )
         return table.select(pl.col("mean").alias("median"), pl.all())
 
     def _curves(self, waiting: Waiting, grid: Floats, *, is_density: bool) -> Floats:
-        values = self.predictor.gap_curves(waiting, self._standardise(grid).tolist(), is_density)
-        values = _within_reach(values.reshape(len(waiting.rows), len(grid)))
-        stretch = np.where(grid > 0, grid, 1.0) * self.problem.encoding.response.scale
-        return values / stretch if is_density else values
+        require_result(len(waiting.rows), len(grid))
+        points = self.response.standardise(grid).tolist()
+        values = waiting.rows.each(
+            lambda draws, tables, at: draws.waiting_curves(
+                tables, waiting.waits[at].tolist(), points, is_density
+            )
+        )
+        return _within_reach(values) / (self.response.stretch(grid) if is_density else 1.0)
 
 
 def _times(waited: object, rows: int) -> Floats:

@@ -9,34 +9,48 @@ from partita.mixture.problem import Problem
 
 
 def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
-    recipe, layout, settings = problem.recipe, problem.layout, problem.settings
+    spec, layout, settings = problem.spec, problem.layout, problem.settings
     said = [
-        f"Cohesion {recipe.cohesion}; similarity {type(recipe.similarity).__name__}; "
-        f"likelihood {type(recipe.likelihood).__name__}."
+        f"Cohesion {spec.cohesion}; similarity {type(spec.similarity).__name__}; "
+        f"likelihood {type(spec.likelihood).__name__}."
     ]
     said += [
         f"lam = {term['compactness']['lam']:.4g}."
         for term in settings["similarity"]
         if "compactness" in term
     ]
-    if getattr(recipe.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
+    if getattr(spec.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
         used = [f"{name} {power:g}" for name, power in problem.powers.items() if power]
         used += ["0 for any other covariate"] * (len(used) < len(problem.powers))
         said.append(f"Powers chosen from the data: {', '.join(used)}.")
-    if settings["likelihood"]["hierarchy"] is not None:
+    if problem.is_nested:
+        said.append(
+            "Clusters are nested: patches follow the shape of the covariates, and a cluster is a "
+            "set of patches that share a regression."
+        )
+    if effects := problem.encoding.effects:
+        slopes = ", ".join(problem.encoding.regressors.names[at - 1] for at in effects[1:])
+        own = f"intercept, and slope on {slopes}" if slopes else "intercept"
+        said.append(f"Within its cluster, each subject has its own random {own}.")
+    if layout.gaps is None:
+        said += problem.encoding.response.notes()
+    if settings["response"]["regression"]["hierarchy"] is not None:
         said.append("The prior of the cluster parameters was learnt along with them.")
-    if holes := [name for name in recipe.covariates if layout.subjects[name].has_nulls()]:
+    if holes := [name for name in spec.covariates if layout.subjects[name].has_nulls()]:
         said.append(
             f"Missing values of {', '.join(holes)} are left out of the similarity; "
             "none is imputed there."
         )
-    regressors = dict.fromkeys((*recipe.predictors, *recipe.shared, *recipe.by_occasion))
+    regressors = dict.fromkeys((*spec.predictors, *spec.shared, *spec.by_occasion))
     if holes := [name for name in regressors if layout.rows[name].has_nulls()]:
-        said.append(
-            f"In the regression, missing values of {', '.join(holes)} are filled by least squares "
-            "from the row's other predictors. No row was dropped."
+        how = (
+            "integrated over, given" if problem.encoding.imputes else "filled by least squares from"
         )
-    if wild := name_wild(data, recipe.scaled_columns):
+        said.append(
+            f"In the regression, missing values of {', '.join(holes)} are {how} the row's other "
+            "predictors. No row was dropped."
+        )
+    if wild := name_wild(data, spec.scaled_columns):
         said.append(
             f"These values lie far from the rest: {'; '.join(wild)}. They were fitted as they "
             "stand, but did not set the default priors. Make any code for a missing value null."

@@ -8,9 +8,9 @@ import numpy as np
 
 from partita.arrays import Floats
 from partita.data.scales import tamed
-from partita.mixture.encoding import Encoding, Subjects
-from partita.mixture.recipe import Recipe
-from partita.parts.likelihoods import Ordinal, Probit, SkewNormal
+from partita.mixture.encoding import Encoding
+from partita.mixture.specification import Specification
+from partita.mixture.tables import Tables
 from partita.parts.priors import Normal, NormalInverseGamma, as_matrix, as_vector
 
 SHAPE = 2.0
@@ -20,19 +20,23 @@ SHARED_SPREAD = 5.0
 """The prior standard deviation of a standardised shared coefficient."""
 
 
-def likelihood_settings(recipe: Recipe, encoding: Encoding, subjects: Subjects) -> dict[str, Any]:
-    """The `likelihood` part of the core's settings."""
-    likelihood, response = recipe.likelihood, encoding.response
-    is_ordinal = isinstance(likelihood, Probit | Ordinal)
-    mean, variance = (
-        least_squares(subjects)[:2] if not is_ordinal else (_probit_mean(subjects), 1.0)
-    )
-    scale = 1.0 if is_ordinal else NOISE_SHARE * variance
-    slopes = len(mean) - 1
-    spread = np.array([1.0] + [1 / max(slopes, 1)] * slopes)
-    names = ["intercept", *encoding.predictors.names]
-    if isinstance(likelihood, SkewNormal):
-        mean, spread, names = np.append(mean, 0.0), np.append(spread, 1.0), [*names, "skewness"]
+EFFECT_SCALES = (1.0, 0.5)
+"""The prior scales of a subject's own intercept and standardised slopes, in units of the noise."""
+LEAST_INTERCEPT_SPREAD = 2.0
+"""Nested clusters' intercepts differ by at least this, in units of the noise, a priori."""
+
+
+def regression_settings(spec: Specification, encoding: Encoding, tables: Tables) -> dict[str, Any]:
+    """The core's settings of the response."""
+    likelihood, response = spec.likelihood, encoding.response
+    mean, variance = least_squares(tables)[:2]
+    if not likelihood.has_noise:
+        mean = np.zeros(len(mean))
+    scale = NOISE_SHARE * variance if likelihood.has_noise else 1.0
+    slopes, extras = len(mean) - 1, len(likelihood.extra_parameters)
+    mean = np.append(mean, [0.0] * extras)
+    spread = np.array([1.0] + [1 / max(slopes, 1)] * slopes + [1.0] * extras)
+    names = ["intercept", *encoding.predictors.names, *likelihood.extra_parameters]
     precision, shape = np.diag(scale / spread), SHAPE
 
     prior = likelihood.prior or Normal()
@@ -49,30 +53,42 @@ def likelihood_settings(recipe: Recipe, encoding: Encoding, subjects: Subjects) 
             from_standard.T @ np.linalg.inv(as_matrix("cov", prior.cov, names)) @ from_standard
         )
 
-    family: object = "skew_normal" if isinstance(likelihood, SkewNormal) else "gaussian"
-    is_learnt = likelihood.prior is None and not isinstance(likelihood, SkewNormal)
-    hierarchy = _hierarchy(subjects, scale, is_ordinal) if is_learnt else None
-    if hierarchy is not None:
+    hierarchy = None
+    if likelihood.prior is None and likelihood.learns_prior:
+        hierarchy = _hierarchy(spec, tables, scale)
         spreads = np.clip(np.diag(precision) ** -0.5, 0.01, hierarchy["most_spread"] / 2)
+        spreads[0] = max(spreads[0], 1.1 * hierarchy["least_intercept_spread"])
         precision = np.diag(spreads**-2.0)
     return {
-        "family": {"ordinal": {"levels": len(response.levels or ())}} if is_ordinal else family,
+        "family": {likelihood.family: response.settings()},
         "mean": mean.tolist(),
         "precision": precision.ravel().tolist(),
         "shape": shape,
         "scale": scale,
         "hierarchy": hierarchy,
-        "shared": _shared_prior(recipe, encoding, subjects),
+        "shared": _shared_prior(spec, encoding, tables),
+        "effect_scales": [EFFECT_SCALES[min(at, 1)] for at in encoding.effects],
+        "passes": passes(tables),
     }
 
 
-def least_squares(subjects: Subjects) -> tuple[Floats, float, Floats]:
+def passes(tables: Tables) -> int:
+    """Censored values say little of their clusters, so where they are many the partition and the
+    parameters follow each other only slowly, and an iteration makes several passes."""
+    limits = tables.response.get("limits")
+    share = 0.0 if limits is None else np.mean(limits[:, 1] == np.inf)
+    return 1 + min(int(16 * share**2), 7)
+
+
+def least_squares(tables: Tables) -> tuple[Floats, float, Floats]:
     """The cluster-level coefficients of one regression on all rows, its residual variance, and
     its residuals. A ridge stands in where rows are too few."""
-    own = subjects.rows.shape[1] - 1
-    design, y = subjects.rows[:, :own], subjects.rows[:, own]
-    if subjects.shared is not None:
-        design = np.hstack([design, subjects.shared])
+    own = tables.rows.shape[1] - 1
+    design, y = tables.rows[:, :own], tables.rows[:, own]
+    if "shared" in tables.response:
+        design = np.hstack([design, tables.response["shared"]])
+    if "offset" in tables.response:
+        y = y - tables.response["offset"][:, 0]
     design, y = tamed(design, to_mean=True), tamed(y, to_mean=True)
     rows, size = design.shape
     gram = design.T @ design
@@ -82,10 +98,6 @@ def least_squares(subjects: Subjects) -> tuple[Floats, float, Floats]:
     residuals = y - design @ coefficients
     variance = residuals @ residuals / max(rows - np.trace(inverse @ gram), 1)
     return coefficients[:own], max(float(variance), 1e-8), residuals
-
-
-def _probit_mean(subjects: Subjects) -> Floats:
-    return np.zeros(subjects.rows.shape[1] - 1)
 
 
 def _standardising(encoding: Encoding, size: int) -> Floats:
@@ -98,27 +110,31 @@ def _standardising(encoding: Encoding, size: int) -> Floats:
     return matrix
 
 
-def _hierarchy(subjects: Subjects, scale: float, is_ordinal: bool) -> dict[str, float]:
+def _hierarchy(spec: Specification, tables: Tables, scale: float) -> dict[str, float]:
+    is_ordinal = not spec.likelihood.has_noise
     # The noise is at least that of rounding, or clusters of tied responses would drive it to 0.
-    steps = np.diff(np.unique(subjects.rows[:: 1 + len(subjects.rows) // 10_000, -1]))
-    rounding = float(steps.min()) ** 2 / 12 if steps.size else 0.0
+    steps = np.diff(np.unique(tables.rows[:: 1 + len(tables.rows) // 10_000, -1]))
+    rounding = (
+        float(steps.min()) ** 2 / 12 if steps.size and "limits" not in tables.response else 0.0
+    )
     return {
         "slab": 3.0 if is_ordinal else 10.0,
         "intercept_spread": 1.0 if is_ordinal else 3.0,
         "slope_spread": 0.5 if is_ordinal else 1.0,
         "most_spread": 5.0 if is_ordinal else 1e3,
+        "least_intercept_spread": LEAST_INTERCEPT_SPREAD / (1 + is_ordinal) if spec.nested else 0.0,
         "mean_scale": 4 * scale,
         "least_scale": min(max(rounding, 1e-6 * scale), scale / 2),
     }
 
 
-def _shared_prior(recipe: Recipe, encoding: Encoding, subjects: Subjects) -> dict[str, Any] | None:
-    if subjects.shared is None:
+def _shared_prior(spec: Specification, encoding: Encoding, tables: Tables) -> dict[str, Any] | None:
+    if "shared" not in tables.response:
         return None
     names, units = encoding.shared.names, encoding.shared.scales / encoding.response.scale
     prior, occasions = (
-        recipe.shared_prior or Normal(),
-        recipe.occasion_prior or NormalInverseGamma(),
+        spec.shared_prior or Normal(),
+        spec.occasion_prior or NormalInverseGamma(),
     )
     mean, precision = np.zeros(len(names)), np.eye(len(names)) / SHARED_SPREAD**2
     if prior.mean is not None:
@@ -129,7 +145,7 @@ def _shared_prior(recipe: Recipe, encoding: Encoding, subjects: Subjects) -> dic
         "mean": mean.tolist(),
         "precision": precision.ravel().tolist(),
         "by_occasion": len(encoding.by_occasion),
-        "occasions": int(subjects.shared[:, -1].max()) + 1 if encoding.by_occasion else 0,
+        "occasions": int(tables.response["shared"][:, -1].max()) + 1 if encoding.by_occasion else 0,
         "shape": occasions.a or SHAPE,
         "scale": 0.02 if occasions.b is None else occasions.b / encoding.response.scale**2,
     }

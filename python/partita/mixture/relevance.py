@@ -1,107 +1,81 @@
-"""The default power of each covariate, from whether the regression changes along it.
-
-One regression is fitted to all rows. Within bins of a covariate, its residuals are tested for a
-change in the intercept, in each slope and in the variance, as in model-based recursive
-partitioning (Zeileis, Hothorn and Hornik, 2008). What is found is removed and the test repeated,
-so that a strong covariate does not hide a weak one.
-"""
+"""How much each covariate matters to the response, and to the clusters."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
+import polars as pl
 
-from partita.arrays import Floats, Integers
-from partita.mixture.encoding import Subjects
-from partita.mixture.features import Feature, Features
-from partita.mixture.regression_prior import least_squares
-from partita.mixture.similarity_terms import Covariates
+from partita.arrays import Integers
+from partita.data.scales import centre_and_scale, tamed
+from partita.mixture.chains import Chains
+from partita.mixture.new_rows import NewRows
+from partita.mixture.problem import Problem
 
-RELEVANT_BUDGET = 4.0
-"""The relevant covariates share this much power, so that they do not drown the response."""
-OTHERS_AT_FULL_POWER = 3.0
-"""So few covariates with no sign of relevance do little harm. More fade by the inverse square."""
-
-GROUPED_POWER = 0.7
-"""At power 1, clusters also split to follow a skewed covariate's shape, and mix slowly when they
-do. Subjects with several rows each tell their clusters apart without that much help."""
-
-_LEAST_POWER = 0.05
-_MOST_SUBJECTS = 5000
-_BINS, _MOST_LEVELS, _ROUNDS = 5, 30, 3
-_SIGNAL = 4.0
-"""The prior variance of a bin's standardised score, if the covariate is relevant."""
+_ROWS, _DRAWS = 200, 100
 
 
-def default_powers(
-    covariates: Covariates, subjects: Subjects, *, has_variance: bool
-) -> dict[str, float]:
-    names = covariates.names
-    full = GROUPED_POWER if len(subjects.rows) >= 1.5 * len(subjects) else 1.0
-    if len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
-        return dict.fromkeys(names, full)
-    is_relevant = _evidence(covariates, subjects, has_variance) > np.log(2 * len(names))
-    relevant = full * min(1.0, RELEVANT_BUDGET / max(is_relevant.sum(), 1))
-    others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max((~is_relevant).sum(), 1)) ** 2
-    powers = np.where(is_relevant, relevant, others * (others >= _LEAST_POWER))
-    return dict(zip(names, powers.round(3).tolist(), strict=True))
+def table(
+    problem: Problem, chains: Chains, rows_like: Callable[[pl.DataFrame, int], NewRows]
+) -> pl.DataFrame:
+    """Each covariate's importance and power, and the share of it that lies between the clusters."""
+    frame, names = problem.layout.subjects, problem.spec.covariates
+    count = max(1, min(25, 10**6 // frame.height))
+    draws = chains.some_labels(np.linspace(0, chains.schedule.draws - 1, count).astype(int))
+    columns = {
+        "covariate": names,
+        "importance": _importances(problem, rows_like),
+        "power": [problem.powers[name] for name in names],
+        "explained": [_between(frame[name], draws) for name in names],
+    }
+    return pl.DataFrame(columns).sort("importance", "power", descending=True, maintain_order=True)
 
 
-def _evidence(covariates: Covariates, subjects: Subjects, has_variance: bool) -> Floats:
-    """Each covariate's log Bayes factor for a change along it."""
-    chosen = np.arange(len(subjects))
-    if len(chosen) > _MOST_SUBJECTS:
-        chosen = np.sort(np.random.default_rng(0).choice(chosen, _MOST_SUBJECTS, replace=False))
-    starts = (
-        np.arange(len(subjects) + 1) if subjects.starts is None else subjects.starts.astype(int)
+def _importances(
+    problem: Problem, rows_like: Callable[[pl.DataFrame, int], NewRows]
+) -> list[float]:
+    """Half the mean squared change in a prediction when a column is shuffled: Sobol's total
+    index."""
+    rng, used, response = (
+        np.random.default_rng(0),
+        problem.encoding.columns,
+        problem.encoding.response,
     )
-    sizes = np.diff(starts)[chosen]
-    owner = np.repeat(np.arange(len(chosen)), sizes)
-    firsts = (sizes.cumsum() - sizes)[sizes > 0]
-    rows = np.arange(len(owner)) + np.repeat(starts[chosen] - sizes.cumsum() + sizes, sizes)
-    shared = None if subjects.shared is None else subjects.shared[rows]
-    design, residuals = (
-        subjects.rows[rows, :-1],
-        least_squares(Subjects(subjects.rows[rows], [], shared))[2],
-    )
-    bins = [column[owner] for column in _bins(covariates, chosen)]
+    frame = problem.layout.rows[used]
+    if not used:
+        return [0.0] * len(problem.spec.covariates)
+    sample, others = (frame[np.resize(rng.permutation(frame.height), _ROWS)] for _ in range(2))
+    usual = response.profile(rows_like(sample, _DRAWS))
 
-    evidence = np.full(len(bins), -np.inf)
-    for _ in range(_ROUNDS):
-        spread = np.abs(residuals) - np.abs(residuals).mean()
-        scores = np.column_stack([design * residuals[:, None], spread * has_variance])
-        scores = scores if len(firsts) == len(scores) else np.add.reduceat(scores, firsts)
-        tests = np.array([_log_bayes_factors(column[firsts], scores) for column in bins])
-        # Half of the prior is on the intercept and the variance, and half on the slopes.
-        tests[:, 1:-1] -= np.log(max(design.shape[1] - 1, 1) / 2)
-        found = np.logaddexp.reduce(tests, axis=1) - np.log(4)
-        evidence = np.maximum(evidence, found)
-        for at in np.argsort(-found)[: (found > np.log(2 * len(bins))).sum()]:
-            for column in (0, tests[at, :-1].argmax()):
-                x = design[:, column]
-                slopes = np.bincount(bins[at], x * residuals) / (np.bincount(bins[at], x * x) + 1)
-                residuals = residuals - slopes[bins[at]] * x
-    return evidence
+    def importance(name: str) -> float:
+        shuffled = response.profile(rows_like(sample.with_columns(others[name]), _DRAWS))
+        return float(np.mean((shuffled - usual) ** 2) / 2)
+
+    return [importance(name) if name in used else 0.0 for name in problem.spec.covariates]
 
 
-def _bins(covariates: Covariates, chosen: Integers) -> list[Integers]:
-    """Each covariate's quantile bin or level, from 1. A missing value is in bin 0."""
-    frame, found = covariates.frame[chosen], []
-    for values in covariates.continuous.read(frame).T:
-        seen = np.sort(values[~np.isnan(values)])
-        edges = seen[len(seen) * np.arange(1, _BINS) // _BINS] if seen.size else seen
-        found.append(np.where(np.isnan(values), 0, np.searchsorted(edges, values) + 1))
-    codes = Features(tuple(Feature(column, "code") for column in covariates.categorical))
-    for values in codes.read(frame).T:
-        found.append(np.nan_to_num(values % _MOST_LEVELS + 1).astype(np.intp))
-    return found
-
-
-def _log_bayes_factors(bins: Integers, scores: Floats) -> Floats:
-    """For each column of scores, the evidence that its mean differs between the bins."""
-    present = np.flatnonzero(np.bincount(bins))
-    indicators = (present[:, None] == bins).astype(np.float64)
-    statistic = ((indicators @ scores) ** 2 / (indicators @ scores**2 + 1e-300)).sum(axis=0)
-    factors: Floats = (
-        statistic * _SIGNAL / (1 + _SIGNAL) - (len(present) - 1) * np.log1p(_SIGNAL)
-    ) / 2
-    return factors
+def _between(series: pl.Series, draws: Integers) -> float:
+    """Adjusted R², averaged over draws. For a categorical it is over its levels' indicators."""
+    draws, series = draws[:, series.is_not_null().to_numpy()], series.drop_nulls()
+    count, slots = len(series), int(draws.max(initial=0)) + 1
+    clusters = (draws + slots * np.arange(len(draws))[:, None]).ravel()  # Distinct across draws.
+    sizes = np.bincount(clusters)
+    if series.dtype.is_numeric() or series.dtype.is_temporal():
+        values = tamed(series.to_physical().to_numpy().astype(np.float64))
+        centre, scale = centre_and_scale(values)
+        values = np.nan_to_num((values - centre) / (scale or 1.0))
+        sums = np.bincount(clusters, np.tile(values, len(draws)))
+        total, between = values @ values, (sums**2 / sizes.clip(1)).sum() / len(draws)
+    else:
+        codes = series.cast(pl.String).rank("dense").to_numpy().astype(np.intp)
+        cells, counts = np.unique(
+            np.tile(codes, len(draws)) * len(sizes) + clusters, return_counts=True
+        )
+        overall = (np.bincount(codes) ** 2).sum() / max(count, 1)
+        total = count - overall
+        between = (counts**2 / sizes[cells % len(sizes)]).sum() / len(draws) - overall
+    spare = count - np.count_nonzero(sizes) / len(draws)
+    if total <= 0 or spare <= 0:
+        return 0.0
+    return max(0.0, float(1 - (1 - between / total) * (count - 1) / spare))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partita.checks import part
-from partita.mixture.recipe import Recipe
+from partita.mixture.specification import Specification
 from partita.models.partition_model import PartitionModel
 from partita.parts.cohesions import DP
 from partita.parts.likelihoods import Gaussian, Likelihood
@@ -16,7 +16,15 @@ from partita.parts.similarities import Auxiliary, NoSimilarity
 
 @dataclass(frozen=True, kw_only=True)
 class DPM(PartitionModel):
-    """A mixture of regressions whose weights do not depend on the `predictors`."""
+    """A mixture of regressions whose weights do not depend on the predictors.
+
+    Parameters
+    ----------
+    response : The column to predict.
+    predictors : Columns with coefficients in each cluster.
+    alpha : The Dirichlet process's mass, 1 by default, or a `Gamma` hyperprior.
+    likelihood : `Gaussian()` by default.
+    """
 
     response: str
     predictors: Sequence[str] = ()
@@ -25,10 +33,10 @@ class DPM(PartitionModel):
 
     def __post_init__(self) -> None:
         self._check_columns(single=("response",), lists=("predictors",))
-        self.recipe()
+        self.specification()
 
-    def recipe(self) -> Recipe:
-        return Recipe(
+    def specification(self) -> Specification:
+        return Specification(
             response=self.response,
             covariates=(),
             predictors=tuple(self.predictors or ()),
@@ -40,7 +48,14 @@ class DPM(PartitionModel):
 
 @dataclass(frozen=True, kw_only=True)
 class JointDPM(PartitionModel):
-    """A mixture of the `covariates` (by default the `predictors`) and the regression together."""
+    """A mixture of the covariates and the regression together.
+
+    Parameters
+    ----------
+    response, predictors, alpha, likelihood : As for `DPM`.
+    covariates : Columns that are modelled too. By default they are the predictors.
+    covariate_prior : Of the continuous covariates in a cluster.
+    """
 
     response: str
     predictors: Sequence[str]
@@ -52,11 +67,11 @@ class JointDPM(PartitionModel):
     def __post_init__(self) -> None:
         self._check_columns(single=("response",), lists=("predictors", "covariates"))
         part("covariate_prior", self.covariate_prior, NormalInverseWishart, NormalInverseGamma)
-        self.recipe()
+        self.specification()
 
-    def recipe(self) -> Recipe:
+    def specification(self) -> Specification:
         predictors = tuple(self.predictors or ())
-        return Recipe(
+        return Specification(
             response=self.response,
             covariates=predictors if self.covariates is None else tuple(self.covariates),
             predictors=predictors,

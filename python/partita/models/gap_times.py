@@ -9,7 +9,7 @@ from partita.checks import part
 from partita.errors import ModelError
 from partita.mixture.fit import GapFit
 from partita.mixture.gaps import GapPosterior
-from partita.mixture.recipe import Recipe
+from partita.mixture.specification import Specification, is_nested
 from partita.models.partition_model import PartitionModel
 from partita.parts.cohesions import NGG, Cohesion
 from partita.parts.likelihoods import Gaussian, Likelihood, SkewNormal
@@ -21,10 +21,17 @@ from partita.parts.similarities import Auxiliary, Similarity
 class GapTimes(PartitionModel):
     """Log gaps are skew-normal, with an intercept, skewness and variance for each cluster.
 
-    Give either `gap` (one row each, in time order within a `subject`) with `censored`, or the
-    `time` of each event with the `end` of follow-up. `covariates` steer the partition by their
-    values in a subject's first row. `shared` predictors, fixed or changing, have one coefficient;
-    `by_occasion` predictors have one for each gap number, with variance τ² (`occasion_prior`).
+    Parameters
+    ----------
+    subject : The column that says whose each row is.
+    covariates : Columns that steer the partition, by their values in a subject's first row.
+    shared : Predictors, fixed or changing, with one coefficient for all clusters.
+    by_occasion : Predictors with one coefficient for each gap number, of variance τ².
+    gap, censored : One row for each gap, in time order within a subject, and whether it is open.
+    time, end : Instead, the time of each event, and the end of its subject's follow-up.
+    cohesion, similarity, nested : As for `PPMx`.
+    likelihood : `SkewNormal()` by default, or `Gaussian()`.
+    shared_prior, occasion_prior : Of the shared coefficients, and of τ².
     """
 
     subject: str
@@ -40,6 +47,7 @@ class GapTimes(PartitionModel):
     likelihood: Likelihood | None = None
     shared_prior: Normal | None = None
     occasion_prior: NormalInverseGamma | None = None
+    nested: bool | None = None
 
     posterior_type = GapPosterior
     fit_type = GapFit
@@ -55,11 +63,11 @@ class GapTimes(PartitionModel):
             raise ModelError("give either gap (with censored) or time (with end)")
         part("likelihood", self.likelihood, SkewNormal, Gaussian)
         part("occasion_prior", self.occasion_prior, NormalInverseGamma)
-        self.recipe()
+        self.specification()
 
-    def recipe(self) -> Recipe:
+    def specification(self) -> Specification:
         timing = {"gap": self.gap, "censored": self.censored, "time": self.time, "end": self.end}
-        return Recipe(
+        return Specification(
             response=str(self.gap or self.time),
             covariates=tuple(self.covariates or ()),
             predictors=(),
@@ -72,5 +80,6 @@ class GapTimes(PartitionModel):
             censored=self.censored,
             timing={role: name for role, name in timing.items() if name is not None},
             shared_prior=self.shared_prior,
+            nested=is_nested(self.nested, self.cohesion, self.similarity),
             occasion_prior=self.occasion_prior,
         )

@@ -9,31 +9,31 @@ from typing import ClassVar
 from partita.checks import column_name, column_names, part
 from partita.engine.moves import Moves
 from partita.mixture.fit import RegressionFit
-from partita.mixture.posterior import PartitionPosterior
-from partita.mixture.recipe import Recipe
+from partita.mixture.regression import RegressionPosterior
+from partita.mixture.specification import Specification
 from partita.parts.spec import Spec
 from partita.results.fit import Fit
-from partita.running.schedule import Schedule
+from partita.running.length import Request
 from partita.running.workers import Workers
 
 
 class PartitionModel(Spec, ABC):
     """The base of `PPMx`, `DPM`, `JointDPM` and `GapTimes`."""
 
-    posterior_type: ClassVar[type[PartitionPosterior]] = PartitionPosterior
+    posterior_type: ClassVar[type[RegressionPosterior]] = RegressionPosterior
     fit_type: ClassVar[type[Fit]] = RegressionFit
 
     @abstractmethod
-    def recipe(self) -> Recipe:
-        """The model as the engine takes it, with default parts filled in."""
+    def specification(self) -> Specification:
+        """The model as the sampler takes it, with default parts filled in."""
 
     def fit(
         self,
         data: object,
         *,
         draws: int = 1000,
-        burn_in: int = 1000,
-        thin: int = 1,
+        burn_in: int | None = None,
+        thin: int | None = None,
         chains: int = 4,
         seed: int | None = None,
         threads: int | None = None,
@@ -43,12 +43,21 @@ class PartitionModel(Spec, ABC):
     ) -> Fit:
         """Samples the posterior.
 
-        `data` is a Polars or pandas frame, a dict of columns, or the path of a table. Each of
-        `chains` runs `burn_in` iterations and then keeps `draws` draws, one in every `thin`. One
-        `seed` gives the same draws on any `threads` or `executor`. `progress=None` shows a bar on
-        a terminal or in a notebook.
+        Parameters
+        ----------
+        data : A Polars or pandas frame, a dict of columns, or the path of a table.
+        draws : The draws that each chain keeps.
+        burn_in : The iterations dropped first. By default, as many as the chains need to agree.
+        thin : The iterations for each kept draw. By default it is chosen along with `burn_in`, or
+            is 1 if that is given.
+        chains : The number of independent chains.
+        seed : One seed gives the same draws on any threads or executor. By default it is fresh.
+        threads : All cores by default. The methods of the fit use them too.
+        progress : Whether to show a bar. By default, on a terminal or in a notebook.
+        executor : A `concurrent.futures.Executor` for the chains.
+        moves : For testing the sampler.
         """
-        schedule = Schedule.checked(draws, burn_in, thin, chains, seed)
+        schedule = Request.checked(draws, burn_in, thin, chains, seed)
         workers = Workers(threads, progress, executor)
         part("moves", moves, Moves)
         return self.fit_type.of(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from partita.mixture.recipe import Recipe
+from partita.mixture.specification import Specification, is_nested
 from partita.models.partition_model import PartitionModel
 from partita.parts.cohesions import NGG, Cohesion
 from partita.parts.likelihoods import Gaussian, Likelihood
@@ -17,10 +17,20 @@ from partita.parts.similarities import Auxiliary, Similarity
 class PPMx(PartitionModel):
     """Clusters subjects by their `covariates`, and regresses `response` within each cluster.
 
-    `predictors` have coefficients per cluster; they default to the covariates that are not
-    `shared`, and `[]` leaves the intercept alone. `shared` predictors have one coefficient for
-    all clusters. Rows with the same `subject` move together. `censored` is true where the response
-    is only known to exceed its value.
+    Parameters
+    ----------
+    response : The column to predict.
+    covariates : Columns that steer the partition.
+    predictors : Columns with coefficients in each cluster. By default they are the covariates that
+        are not `shared`; `[]` leaves the intercept alone.
+    cohesion, similarity : The prior on partitions. Giving either asks for the published model.
+    likelihood : `Gaussian()` by default.
+    shared : Predictors with one coefficient for all clusters.
+    subject : Rows with the same value here move together.
+    censored : True where the response is only known to exceed its value.
+    shared_prior : Of the shared coefficients.
+    nested : Whether patches of covariate space may share a regression. By default they may, unless
+        a cohesion or a similarity is given.
     """
 
     response: str
@@ -33,17 +43,18 @@ class PPMx(PartitionModel):
     subject: str | None = None
     censored: str | None = None
     shared_prior: Normal | None = None
+    nested: bool | None = None
 
     def __post_init__(self) -> None:
         self._check_columns(
             single=("response", "subject", "censored"), lists=("covariates", "predictors", "shared")
         )
-        self.recipe()
+        self.specification()
 
-    def recipe(self) -> Recipe:
+    def specification(self) -> Specification:
         covariates, shared = tuple(self.covariates or ()), tuple(self.shared or ())
         others = (name for name in covariates if name not in shared)
-        return Recipe(
+        return Specification(
             response=self.response,
             covariates=covariates,
             predictors=tuple(others if self.predictors is None else self.predictors),
@@ -54,4 +65,5 @@ class PPMx(PartitionModel):
             subject=self.subject,
             censored=self.censored,
             shared_prior=self.shared_prior,
+            nested=is_nested(self.nested, self.cohesion, self.similarity),
         )

@@ -16,7 +16,12 @@ from partita.parts.spec import Spec
 
 @dataclass(frozen=True)
 class Gamma(Spec):
-    """A gamma hyperprior, with mean shape / rate."""
+    """A gamma hyperprior, with mean shape / rate.
+
+    Parameters
+    ----------
+    shape, rate : Positive numbers.
+    """
 
     shape: float
     rate: float
@@ -28,7 +33,12 @@ class Gamma(Spec):
 
 @dataclass(frozen=True)
 class Beta(Spec):
-    """A beta hyperprior, with mean a / (a + b)."""
+    """A beta hyperprior, with mean a / (a + b).
+
+    Parameters
+    ----------
+    a, b : Positive numbers.
+    """
 
     a: float
     b: float
@@ -41,7 +51,10 @@ class Beta(Spec):
 class Normal(Spec):
     """β ~ N(mean, cov), intercept first. A value left out follows the data's scale.
 
-    A single number stands for every coefficient, and a vector `cov` for a diagonal matrix.
+    Parameters
+    ----------
+    mean : A vector, or one number for every coefficient.
+    cov : A matrix, a vector for its diagonal, or one number for every coefficient.
     """
 
     mean: ArrayLike | None = None
@@ -53,7 +66,13 @@ class Normal(Spec):
 
 @dataclass(frozen=True)
 class NormalInverseGamma(Spec):
-    """β | s² ~ N(mean, s² cov) and s² ~ inverse gamma with shape a and scale b. See `Normal`."""
+    """β | s² ~ N(mean, s² cov) and s² ~ inverse gamma.
+
+    Parameters
+    ----------
+    mean, cov : As for `Normal`.
+    a, b : The inverse gamma's shape and scale.
+    """
 
     mean: ArrayLike | None = None
     cov: ArrayLike | None = None
@@ -67,7 +86,14 @@ class NormalInverseGamma(Spec):
 
 @dataclass(frozen=True)
 class NormalInverseWishart(Spec):
-    """Σ ~ inverse Wishart(df, scale) and μ | Σ ~ N(mean, Σ / kappa). See `Normal`."""
+    """Σ ~ inverse Wishart(df, scale) and μ | Σ ~ N(mean, Σ / kappa).
+
+    Parameters
+    ----------
+    mean, scale : A vector and a matrix, given as `Normal`'s mean and cov are.
+    kappa : The number of rows that the mean is worth.
+    df : The degrees of freedom.
+    """
 
     mean: ArrayLike | None = None
     kappa: float | None = None

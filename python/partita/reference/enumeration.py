@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -13,7 +14,9 @@ from scipy.special import logsumexp, softmax
 
 from partita.arrays import Floats
 from partita.errors import ModelError
+from partita.mixture.problem import NESTING_MASS
 from partita.models.partition_model import PartitionModel
+from partita.parts.cohesions import DP
 from partita.reference.cohesions import log_prior
 from partita.reference.likelihoods import Regression
 from partita.reference.marginals import Conjugate, Integrated
@@ -69,8 +72,26 @@ class Enumeration:
 
     def _log_joint(self, clusters: list[Cluster]) -> Any:
         """One value for each of the common parameters' points. A new row has no response."""
-        total = log_prior(self._problem.recipe.cohesion, [len(cluster) for cluster in clusters])
-        return total + sum(self._log_g(c) + self._log_marginal(self._seen(c)) for c in clusters)
+        return self._log_prior(clusters) + sum(self._log_marginal(self._seen(c)) for c in clusters)
+
+    def _log_prior(self, clusters: list[Cluster]) -> float:
+        """In a nested model, this sums over the ways to cut each cluster into patches."""
+        if not self._problem.spec.nested:
+            return self._log_patches(clusters)
+        terms = []
+        for cuts in itertools.product(*(list(partitions(len(cluster))) for cluster in clusters)):
+            patches = [
+                tuple(cluster[at] for at in patch)
+                for cluster, cut in zip(clusters, cuts, strict=True)
+                for patch in cut
+            ]
+            gathering = log_prior(DP(NESTING_MASS), [len(cut) for cut in cuts])
+            terms.append(self._log_patches(patches) + gathering)
+        return float(logsumexp(terms))
+
+    def _log_patches(self, patches: list[Cluster]) -> float:
+        sizes = [len(patch) for patch in patches]
+        return log_prior(self._problem.spec.cohesion, sizes) + sum(map(self._log_g, patches))
 
     def _seen(self, cluster: Cluster) -> Cluster:
         return cluster[:-1] if cluster[-1] == self._problem.n else cluster
@@ -105,7 +126,7 @@ class Enumeration:
 
     def density(self, y: float) -> float:
         """The new row's density at `y`, or the probability of the level numbered `y`."""
-        return self._predict("density", y) / (y if self._problem.recipe.timing else 1)
+        return self._predict("density", y) / (y if self._problem.spec.timing else 1)
 
     def survival(self, y: float) -> float:
         """The probability that the new row's continuous response exceeds `y`."""
@@ -114,7 +135,7 @@ class Enumeration:
     def _predict(self, what: str, y: float) -> float:
         if self._places is None or self._problem.new is None:
             raise ModelError("give `new` to predict")
-        value = np.log(y) if self._problem.recipe.timing else y
+        value = np.log(y) if self._problem.spec.timing else y
         new = dataclasses.replace(self._problem.new, y=np.array([value], np.float64))
         terms = (w @ self._marginals.predictive(c, new, what) for c, w in self._places.items())
         return float(sum(terms))

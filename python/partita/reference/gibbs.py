@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partita.arrays import Floats, Integers
+from partita.errors import ModelError
 from partita.models.partition_model import PartitionModel
 from partita.reference.cohesions import CohesionState
 from partita.reference.kernels import Augmented, Collapsed
@@ -32,10 +33,12 @@ def sample(
 ) -> Draws:
     """Posterior draws for `model`, whose priors must be given, starting from one cluster."""
     problem, rng = Problem(model, data), np.random.default_rng(seed)
+    if problem.spec.nested:
+        raise ModelError("the reference samples only plain models; enumerate a nested one")
     regression = Regression(problem)
     collapsed = regression.conjugate and not regression.common_size
     kernel = Collapsed(problem, regression) if collapsed else Augmented(problem, regression, rng)
-    cohesion, log_g = CohesionState(problem.recipe.cohesion, problem.n), log_similarity(problem)
+    cohesion, log_g = CohesionState(problem.spec.cohesion, problem.n), log_similarity(problem)
 
     labels = np.zeros(problem.n, np.int64)
     clusters = [list(range(problem.n))]

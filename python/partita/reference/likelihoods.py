@@ -32,8 +32,8 @@ class Regression:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.prior = explicit(problem.recipe.likelihood.prior, "the likelihood's prior")
-        self.skewed = isinstance(problem.recipe.likelihood, SkewNormal)
+        self.prior = explicit(problem.spec.likelihood.prior, "the likelihood's prior")
+        self.skewed = isinstance(problem.spec.likelihood, SkewNormal)
         self.n_levels, self.p = problem.n_levels, problem.rows.design.shape[1]
         self.mean, self.cov = moments(self.prior, self.p + self.skewed)
         self.root, self.precision = np.linalg.cholesky(self.cov), np.linalg.inv(self.cov)
@@ -43,12 +43,10 @@ class Regression:
         self.n_varying = problem.rows.shared.shape[1] - self.n_shared
         self.shared_mean, self.shared_cov = np.zeros(0), np.zeros((0, 0))
         if self.n_shared:
-            prior = explicit(problem.recipe.shared_prior, "shared_prior")
+            prior = explicit(problem.spec.shared_prior, "shared_prior")
             self.shared_mean, self.shared_cov = moments(prior, self.n_shared)
         if self.n_varying:
-            self.occasion_prior = explicit(
-                problem.recipe.occasion_prior, "occasion_prior", "a", "b"
-            )
+            self.occasion_prior = explicit(problem.spec.occasion_prior, "occasion_prior", "a", "b")
         self.n_steps = max(self.n_levels - 2, 0)
         self.cluster_size = len(self.mean) + 1
         self.common_size = self.n_shared + self.n_varying + self.n_steps + bool(self.n_varying)

@@ -43,31 +43,31 @@ class Problem:
     """
 
     def __init__(self, model: PartitionModel, data: object, new: object = None) -> None:
-        self.recipe = recipe = model.recipe()
-        frame = read_table(data, recipe.columns)
-        inputs = [*recipe.covariates, *recipe.predictors, *recipe.shared, *recipe.by_occasion]
+        self.spec = spec = model.specification()
+        frame = read_table(data, spec.columns, identifiers=[spec.subject])
+        inputs = [*spec.covariates, *spec.predictors, *spec.shared, *spec.by_occasion]
         self._columns = {name: Column.learn(frame[name]) for name in inputs}
         self._occasions, self.n_levels = 1, 0
 
-        if recipe.timing and recipe.subject:
-            gaps = gap_table(frame, subject=recipe.subject, **recipe.timing)
+        if spec.timing and spec.subject:
+            gaps = gap_table(frame, subject=spec.subject, **spec.timing)
             subject, first, self._occasions = gaps.subject, gaps.first_rows, gaps.occasion.max() + 1
             self.rows = self._rows(
                 frame[gaps.rows], np.log(gaps.gaps), gaps.censored, gaps.occasion
             )
         else:
             n = frame.height
-            subject = subject_index(frame[recipe.subject]) if recipe.subject else np.arange(n)
+            subject = subject_index(frame[spec.subject]) if spec.subject else np.arange(n)
             first = np.unique(subject, return_index=True)[1]
             censored = np.zeros(n, np.bool_)
-            if recipe.censored:
-                censored = censoring_flags(frame[recipe.censored])
-            y = self._response(frame[recipe.response])
+            if spec.censored:
+                censored = censoring_flags(frame[spec.censored])
+            y = self._response(frame[spec.response])
             self.rows = self._rows(frame, y, censored, np.zeros(n, np.int64))
         self.n, self.subject = len(first), subject
         self.rows_of = [np.flatnonzero(subject == i) for i in range(self.n)]
 
-        self.covariates = [self._columns[name] for name in recipe.covariates]
+        self.covariates = [self._columns[name] for name in spec.covariates]
         self.x = self._covariates(frame[first])
         """(subjects, covariates): numbers or level codes. The new row, if any, comes last."""
         self.new = None
@@ -79,9 +79,9 @@ class Problem:
     def _response(self, series: pl.Series) -> Floats:
         require_complete(series, "response")
         column = Column.learn(series)
-        if not isinstance(self.recipe.likelihood, Probit | Ordinal):
+        if not isinstance(self.spec.likelihood, Probit | Ordinal):
             return column.numbers(series)
-        levels = getattr(self.recipe.likelihood, "levels", None) or column.order or column.levels
+        levels = getattr(self.spec.likelihood, "levels", None) or column.order or column.levels
         levels = list(levels or series.unique().sort())
         self.n_levels = len(levels)
         return np.array([levels.index(value) for value in series], np.float64)
@@ -103,7 +103,7 @@ class Problem:
         return np.hstack(parts)
 
     def _rows(self, frame: pl.DataFrame, y: Floats, censored: Flags, occasion: Integers) -> Rows:
-        roles = self.recipe.predictors, self.recipe.shared, self.recipe.by_occasion
+        roles = self.spec.predictors, self.spec.shared, self.spec.by_occasion
         own, shared, varying = (self._predictors(frame, names) for names in roles)
         self.n_shared = shared.shape[1]
         blocks = [varying * (occasion == t)[:, None] for t in range(self._occasions)]

@@ -26,7 +26,7 @@ LogSimilarity: TypeAlias = Callable[[list[int]], float]
 
 def log_similarity(problem: Problem) -> LogSimilarity:
     """The function from a cluster's members, at least one, to log g."""
-    spec = problem.recipe.similarity
+    spec = problem.spec.similarity
     if isinstance(spec, NoSimilarity) or not problem.covariates:
         return lambda _: 0.0
     x = _Covariates(problem)
@@ -58,7 +58,7 @@ class _Covariates:
             for column, codes in zip(columns, problem.x.T, strict=True)
             if column.levels
         ]
-        power = getattr(problem.recipe.similarity, "power", None)
+        power = getattr(problem.spec.similarity, "power", None)
         if isinstance(power, tuple):
             powers = np.array([dict(power).get(column.name, 1.0) for column in columns])
         else:

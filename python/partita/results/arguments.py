@@ -27,6 +27,16 @@ def grid(value: ArrayLike) -> Floats:
     return np.ascontiguousarray(array, np.float64)
 
 
+def probabilities(value: ArrayLike) -> Floats:
+    """The probabilities at which to find quantiles."""
+    array = _vector(value)
+    if array.dtype.kind != "f" or not array.size or not ((array > 0) & (array < 1)).all():
+        raise ModelError(
+            f"probabilities must be numbers above 0 and below 1, not {reprlib.repr(value)}"
+        )
+    return np.ascontiguousarray(array, np.float64)
+
+
 def positions(value: ArrayLike, n: int) -> Integers:
     """Positions of subjects, from whole numbers or from one Boolean per subject."""
     array = _vector(value)

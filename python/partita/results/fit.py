@@ -177,6 +177,22 @@ class Fit(ABC):
         """The predictive density of each new row's response, (rows, grid points)."""
         return self.posterior.density(new, arguments.grid(grid))
 
+    def quantiles(self, new: object, probabilities: ArrayLike) -> Floats:
+        """Quantiles of each new row's response, (rows, probabilities)."""
+        return self.posterior.quantiles(new, arguments.probabilities(probabilities))
+
+    def survival(self, new: object, grid: ArrayLike) -> Floats:
+        """The probability that each new row's response exceeds each point, (rows, grid points)."""
+        return self.posterior.survival(new, arguments.grid(grid))
+
+    def contrast(
+        self, new: object, baseline: object, level: float = 0.9, average: bool = False
+    ) -> pl.DataFrame:
+        """The expected response of `new` less that of `baseline`: `mean, lower, upper`."""
+        return self.posterior.contrast(
+            new, baseline, arguments.level(level), flag("average", average)
+        )
+
     def traces(self) -> dict[str, Floats]:
         """The label-free quantities behind `diagnostics`, each (chains, draws)."""
         return {name: np.array(trace) for name, trace in self.posterior.traces().items()}

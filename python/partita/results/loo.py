@@ -59,8 +59,9 @@ def leave_one_out(posterior: Posterior) -> Loo:
     step = max(1, _CHUNK_BYTES // (8 * draws))
     parts = []
     for start in range(0, n, step):
-        chunk = np.ascontiguousarray(posterior.log_likelihood(start, min(start + step, n)))
-        parts.append(_core.leave_one_out(chunk.reshape(-1, chunk.shape[2]), posterior.threads))
+        chunk = np.ascontiguousarray(posterior.left_out(start, min(start + step, n)))
+        parts.append(_core.leave_one_out(chunk, posterior.threads))
+    draws = len(chunk)
     elpd, log_cpo, waic, pareto_k, effective = np.concatenate(parts).T
     # Nearly equal weights are safe whatever their tail's shape, which ties can inflate.
     limit = min(0.7, 1 - 1 / math.log10(max(draws, 2)))

@@ -96,6 +96,18 @@ class Posterior(ABC):
     def density(self, new: object, grid: Floats) -> Floats:
         """(rows, grid points)."""
 
+    def quantiles(self, new: object, probabilities: Floats) -> Floats:
+        """(rows, probabilities)."""
+        raise NotImplementedError
+
+    def survival(self, new: object, grid: Floats) -> Floats:
+        """(rows, grid points)."""
+        raise NotImplementedError
+
+    def contrast(self, new: object, baseline: object, level: float, average: bool) -> pl.DataFrame:
+        """`mean, lower, upper`."""
+        raise NotImplementedError
+
     @abstractmethod
     def assign(self, new: object, partition: Integers) -> Floats:
         """(rows, k + 1): each new row's probability of each cluster, and last of a new one."""
@@ -111,6 +123,10 @@ class Posterior(ABC):
     @abstractmethod
     def log_likelihood(self, start: int, stop: int) -> Floats:
         """(chains, draws, stop - start), for those subjects, with their own cluster summed out."""
+
+    def left_out(self, start: int, stop: int) -> Floats:
+        """The same as (draws, stop - start), from as many draws as leave-one-out scores need."""
+        return self.log_likelihood(start, stop).reshape(-1, stop - start)
 
     @abstractmethod
     def extend(self, draws: int, workers: Workers) -> Self:

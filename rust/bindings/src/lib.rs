@@ -11,7 +11,7 @@ pub mod watch;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<watch::SharedControl>()?;
+    watch::register(module)?;
     curves::register(module)?;
     mixture::register(module)?;
     summary::register(module)?;

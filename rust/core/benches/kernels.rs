@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use partita_core::cohesion::{Cohesion, Process};
-use partita_core::likelihood::base::Base;
-use partita_core::likelihood::{Conjugate, Held};
 use partita_core::math::lanes::{Isa, LANES};
 use partita_core::math::matrix::{Matrix, Vector, standard_normal};
 use partita_core::partition::Partition;
 use partita_core::random::stream;
+use partita_core::response::collapsed::base::Base;
+use partita_core::response::collapsed::{Conjugate, Held};
 use partita_core::score::{Gains, Term};
 use partita_core::similarity::Similarity;
 use partita_core::table::Table;
 use partita_core::vectorised;
-use partita_core::weights::{Pulls, Weights};
+use partita_core::weights::{Joins, Weights};
 use serde_json::json;
 
 const SUBJECTS: usize = 2000;
 
-fn table(width: usize, value: impl Fn(f64) -> f64) -> Table<'static> {
+fn table(width: usize, value: impl Fn(f64) -> f64) -> Table {
     let normals = standard_normal(SUBJECTS * width, &mut stream(1, 0));
     Table::new(normals.iter().copied().map(value).collect::<Vec<_>>(), width, None).unwrap()
 }
@@ -29,7 +29,7 @@ fn partition(clusters: usize) -> Partition {
     Partition::from_labels(&(0..SUBJECTS).map(|id| (id % clusters) as u32).collect::<Vec<_>>())
 }
 
-fn terms() -> Vec<(&'static str, Term<'static>)> {
+fn terms() -> Vec<(&'static str, Term)> {
     let similarity = |settings, table| {
         serde_json::from_value::<Similarity>(settings).unwrap().term(table).unwrap()
     };
@@ -80,12 +80,12 @@ fn scores(criterion: &mut Criterion) {
 }
 
 fn weights(criterion: &mut Criterion) {
-    let (mut pulls, mut weights) = (Pulls::default(), Weights::default());
-    pulls.refresh(&partition(LANES - 1), &mut Cohesion::new(&Process::Uniform), SUBJECTS);
+    let (mut joins, mut weights) = (Joins::default(), Weights::default());
+    joins.refresh(&partition(LANES - 1), &mut Cohesion::new(&Process::Uniform), SUBJECTS);
     weights.gains.reset(1, Some(0));
     criterion.bench_function("estimate and choose", |bencher| {
         bencher.iter(|| {
-            vectorised!(|isa| weights.estimate(isa, black_box(&pulls), 0, 1.0));
+            vectorised!(|isa| weights.estimate(isa, black_box(&joins), 0, 1.0));
             weights.choose(black_box(0.1), 0)
         });
     });

@@ -4,12 +4,14 @@ pub mod cohesion;
 pub mod control;
 pub mod curves;
 pub mod error;
-pub mod likelihood;
+
 pub mod math;
 pub mod model;
+pub mod nest;
 pub mod partition;
 pub mod predict;
 pub mod random;
+pub mod response;
 pub mod sampler;
 pub mod score;
 pub mod similarity;
@@ -18,6 +20,7 @@ pub mod table;
 #[cfg(test)]
 mod testing;
 pub mod trend;
+pub mod unknowns;
 pub mod weights;
 
 pub use control::Control;

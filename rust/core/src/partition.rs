@@ -1,5 +1,7 @@
 //! Which subjects are in which cluster.
 
+use crate::Result;
+use crate::error::require;
 use crate::math::lanes::LANES;
 
 const UNASSIGNED: u32 = u32::MAX;
@@ -28,6 +30,13 @@ impl Partition {
         let mut partition = Self::new(0);
         partition.relabel(labels);
         partition
+    }
+
+    /// The partition that puts each slot of `parts` in the slot that `slot_of` gives.
+    pub fn gathered(parts: &Self, slot_of: &[u32]) -> Self {
+        Self::from_labels(
+            &parts.slots.iter().map(|&part| slot_of[part as usize]).collect::<Vec<_>>(),
+        )
     }
 
     /// Puts each subject in the slot of its label, with every list in the subjects' order.
@@ -135,21 +144,26 @@ impl Partition {
         self.slots.iter().map(|&slot| slot as usize).filter(unseen).take(self.clusters).collect()
     }
 
-    /// Labels each subject by the place of its slot in `order`.
-    pub fn write_labels<L: Copy + Default + TryFrom<usize>>(
+    /// Appends each subject's label: the `name` of the place of its slot in `order`.
+    pub fn write_labels<L: Copy + Default>(
         &self,
         order: &[usize],
-        labels: &mut [L],
-    ) -> Option<()> {
+        name: impl Fn(usize) -> L,
+        labels: &mut Vec<L>,
+    ) {
         let mut names = vec![L::default(); self.span()];
-        for (label, &slot) in order.iter().enumerate() {
-            names[slot] = L::try_from(label).ok()?;
-        }
-        for (label, &slot) in labels.iter_mut().zip(&self.slots) {
-            *label = names[slot as usize];
-        }
-        Some(())
+        order.iter().enumerate().for_each(|(label, &slot)| names[slot] = name(label));
+        labels.extend(self.slots.iter().map(|&slot| names[slot as usize]));
     }
+}
+
+/// The number of distinct labels, which must count from 0 and skip none.
+pub fn count_labels<L: Copy + Into<u32>>(labels: &[L]) -> Result<usize> {
+    let count = labels.iter().map(|&label| label.into()).max().map_or(0, |top| top as usize + 1);
+    require(count <= labels.len(), "labels must count from 0")?;
+    let mut is_seen = vec![false; count];
+    labels.iter().for_each(|&label| is_seen[label.into() as usize] = true);
+    require(!is_seen.contains(&false), "labels must skip no number").map(|()| count)
 }
 
 #[cfg(test)]

@@ -1,41 +1,49 @@
 //! Rows of numbers, grouped by the subject that owns them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::error::require;
 use crate::math::lanes::{Isa, LANES, Quad};
-use crate::{Result, vectorised};
+use crate::{Error, Result, vectorised};
 
 /// Row-major values. A missing value is NaN.
 #[derive(Clone, Debug)]
-pub struct Table<'a> {
-    values: Cow<'a, [f64]>,
+pub struct Table {
+    /// Copies share their values until one of them is written to.
+    values: Arc<Vec<f64>>,
     width: usize,
     /// Each subject's first row, then the number of rows. Without it, a subject is one row.
-    starts: Option<&'a [u32]>,
+    starts: Option<Arc<[u32]>>,
 }
 
-impl<'a> Table<'a> {
-    pub fn new(
-        values: impl Into<Cow<'a, [f64]>>,
-        width: usize,
-        starts: Option<&'a [u32]>,
-    ) -> Result<Self> {
-        let values = values.into();
-        require(width > 0 && values.len() % width == 0, "a table's rows differ in length")?;
+impl Table {
+    pub fn new(values: Vec<f64>, width: usize, starts: Option<Arc<[u32]>>) -> Result<Self> {
+        require(
+            width > 0 && values.len().is_multiple_of(width),
+            "a table's rows differ in length",
+        )?;
         let covers = |starts: &[u32]| {
             starts.is_sorted()
                 && starts.first() == Some(&0)
                 && starts.last().map(|&end| end as usize * width) == Some(values.len())
         };
-        require(starts.is_none_or(covers), "subjects must own the rows of a table in order")?;
-        Ok(Self { values, width, starts })
+        require(
+            starts.as_deref().is_none_or(covers),
+            "subjects must own the rows of a table in order",
+        )?;
+        Ok(Self { values: Arc::new(values), width, starts })
     }
 
     /// A table of zeros with the same rows and subjects.
     pub fn zeros(&self, width: usize) -> Self {
-        Self { values: vec![0.0; self.rows() * width].into(), width, starts: self.starts }
+        Self {
+            values: Arc::new(vec![0.0; self.rows() * width]),
+            width,
+            starts: self.starts.clone(),
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -47,7 +55,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn subjects(&self) -> usize {
-        self.starts.map_or(self.rows(), |starts| starts.len() - 1)
+        self.starts.as_ref().map_or(self.rows(), |starts| starts.len() - 1)
     }
 
     /// Whether each subject is one row.
@@ -57,7 +65,7 @@ impl<'a> Table<'a> {
 
     #[inline]
     pub fn rows_of(&self, subject: usize) -> Range<usize> {
-        match self.starts {
+        match &self.starts {
             None => subject..subject + 1,
             Some(starts) => starts[subject] as usize..starts[subject + 1] as usize,
         }
@@ -75,9 +83,9 @@ impl<'a> Table<'a> {
         &self.values[row * self.width..][..self.width]
     }
 
-    #[inline]
-    pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
-        &mut self.values.to_mut()[row * self.width..][..self.width]
+    /// Take this outside any loop over rows: it checks whether the values are shared.
+    pub fn edit(&mut self) -> Editor<'_> {
+        Editor { values: Arc::make_mut(&mut self.values).as_mut_slice(), width: self.width }
     }
 
     pub fn members<'t>(&'t self, ids: &'t [u32]) -> Members<'t> {
@@ -85,10 +93,44 @@ impl<'a> Table<'a> {
     }
 }
 
+pub struct Editor<'t> {
+    values: &'t mut [f64],
+    width: usize,
+}
+
+impl Editor<'_> {
+    #[inline]
+    pub fn row(&mut self, row: usize) -> &mut [f64] {
+        &mut self.values[row * self.width..][..self.width]
+    }
+}
+
+/// The tables that a response reads, by name.
+pub struct Inputs(pub BTreeMap<String, Table>);
+
+impl Inputs {
+    pub fn get(&self, name: &str) -> Option<&Table> {
+        self.0.get(name)
+    }
+
+    pub fn required(&self, name: &str) -> Result<&Table> {
+        self.get(name)
+            .ok_or_else(|| Error::Invalid(format!("the response needs a table of {name}")))
+    }
+
+    /// Fails if any table is not one of these.
+    pub fn allow(&self, names: &[&str]) -> Result<()> {
+        match self.0.keys().find(|name| !names.contains(&name.as_str())) {
+            Some(name) => Err(Error::Invalid(format!("the response has no use for {name}"))),
+            None => Ok(()),
+        }
+    }
+}
+
 /// The subjects of one cluster.
 #[derive(Clone, Copy)]
 pub struct Members<'t> {
-    pub table: &'t Table<'t>,
+    pub table: &'t Table,
     pub ids: &'t [u32],
 }
 

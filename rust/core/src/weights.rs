@@ -14,21 +14,21 @@ impl<F: Fn(&(dyn Score + 'static), &Bank, &[f64], &mut Gains)> Rule for F {}
 
 /// The cohesion's weight for joining each slot: 0 for an empty slot other than the open one.
 #[derive(Clone, Debug, Default)]
-pub struct Pulls(Quads);
+pub struct Joins(Quads);
 
-impl Pulls {
+impl Joins {
     /// For a partition that will have `subjects` subjects once this one has joined.
     pub fn refresh(&mut self, partition: &Partition, cohesion: &mut Cohesion, subjects: usize) {
         self.0.resize(partition.blocks());
         self.0.fill([0.0; LANES]);
         for (slot, ids) in partition.occupied() {
-            self.set(slot, cohesion.pull(ids.len()));
+            self.set(slot, cohesion.joining(ids.len()));
         }
         self.set(partition.open(), cohesion.opening(partition.clusters(), subjects));
     }
 
     pub fn append(&mut self, other: &Self, factor: f64) {
-        self.0.extend(other.0.iter().map(|pulls| pulls.map(|pull| pull * factor)));
+        self.0.extend(other.0.iter().map(|joins| joins.map(|join| join * factor)));
     }
 
     #[inline]
@@ -42,8 +42,8 @@ impl Pulls {
     }
 
     #[inline]
-    pub fn set(&mut self, slot: usize, pull: f64) {
-        self.0.as_flattened_mut()[slot] = pull;
+    pub fn set(&mut self, slot: usize, join: f64) {
+        self.0.as_flattened_mut()[slot] = join;
     }
 }
 
@@ -65,53 +65,34 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// Sums the terms' gains for the subject whose rows `rows_in` gives, term by term.
-    #[inline(always)]
-    pub fn gather<'r>(
-        &mut self,
-        rule: impl Rule,
-        (terms, banks): (&[Term], &[Bank]),
-        blocks: usize,
-        own: Option<usize>,
-        rows_in: impl Fn(usize) -> &'r [f64],
-    ) {
-        self.gains.reset(blocks, own);
-        for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
-            rule(&*term.score, bank, rows_in(index), &mut self.gains);
-        }
-    }
-
     /// Makes the loosest gain exact, and the cheap ones that are nearly as loose.
     /// `own` is the subject's slot and id, if it is a member.
+    /// `parts` are each term with its bank and the subject's rows; `rest` is any other, exact gain.
     pub fn settle<'r>(
         &mut self,
-        (terms, banks): (&[Term], &[Bank]),
+        parts: impl Iterator<Item = (&'r Term, &'r Bank, &'r [f64])>,
         is_cheap: impl Fn(usize) -> bool,
         members: impl Fn(usize) -> Cow<'r, [u32]>,
         own: Option<(usize, u32)>,
-        rows_in: impl Fn(usize) -> &'r [f64],
+        rest: impl Fn(usize) -> f64,
     ) {
         let (loosest, mut settling) = (self.loosest(), std::mem::take(&mut self.settling));
         let doubt = self.doubt.as_flattened();
         let is_due = |&slot: &usize| {
             slot == loosest || (16.0 * doubt[slot] > doubt[loosest] && is_cheap(slot))
         };
-        settling.extend((0..self.upper.len() * LANES).filter(is_due).map(|slot| (slot, 0.0)));
-        for (index, (term, bank)) in terms.iter().zip(banks).enumerate() {
+        settling
+            .extend((0..self.upper.len() * LANES).filter(is_due).map(|slot| (slot, rest(slot))));
+        for (term, bank, rows) in parts {
             self.part.reset(self.upper.len(), own.map(|(slot, _)| slot));
-            term.score.gains(bank, rows_in(index), &mut self.part);
+            term.score.gains(bank, rows, &mut self.part);
             for &mut (slot, ref mut gain) in &mut settling {
                 *gain += if self.part.slack(slot) == 0.0 {
                     self.part.upper(slot)
                 } else {
                     let (ids, id) =
                         (members(slot), own.filter(|own| own.0 == slot).map(|own| own.1));
-                    term.score.exact_gain(
-                        bank.cell(slot),
-                        term.table.members(&ids),
-                        rows_in(index),
-                        id,
-                    )
+                    term.score.exact_gain(bank.cell(slot), term.table.members(&ids), rows, id)
                 };
             }
         }
@@ -119,46 +100,46 @@ impl Weights {
         self.settling = settling;
     }
 
-    /// Turns gains into weights. The subject's own cluster has the pull `own_pull`.
+    /// Turns gains into weights. The subject's own cluster has the weight `staying`.
     #[inline(always)]
-    pub fn exponentiate(&mut self, isa: impl Isa, pulls: &Pulls, own_pull: f64) {
+    pub fn exponentiate(&mut self, isa: impl Isa, joins: &Joins, staying: f64) {
         let mut top = isa.splat(f64::MIN);
-        for (gain, &pull) in self.gains.blocks.iter().zip(pulls.0.iter()) {
-            let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
-            top = pull.above(0.0).select(gain.upper, f64::MIN).max(top);
+        for (gain, &join) in self.gains.blocks.iter().zip(joins.0.iter()) {
+            let join = isa.load(gain.signs).below(0.0).select(staying, join);
+            top = join.above(0.0).select(gain.upper, f64::MIN).max(top);
         }
-        self.fill::<false>(isa, pulls, own_pull, top.largest());
+        self.fill::<false>(isa, joins, staying, top.largest());
     }
 
     /// The same with wider bounds, in a fraction of the time. Returns false if they overflow.
     #[inline(always)]
-    pub fn estimate(&mut self, isa: impl Isa, pulls: &Pulls, own: usize, own_pull: f64) -> bool {
-        self.fill::<true>(isa, pulls, own_pull, self.gains.upper(own));
-        self.total < 1e200 && own_pull > 1e-100
+    pub fn estimate(&mut self, isa: impl Isa, joins: &Joins, own: usize, staying: f64) -> bool {
+        self.fill::<true>(isa, joins, staying, self.gains.upper(own));
+        self.total < 1e200 && staying > 1e-100
     }
 
     #[inline(always)]
     fn fill<const ROUGH: bool>(
         &mut self,
         isa: impl Isa,
-        pulls: &Pulls,
-        own_pull: f64,
+        joins: &Joins,
+        staying: f64,
         ln_scale: f64,
     ) {
-        if self.upper.len() != pulls.blocks() {
-            self.upper.resize(pulls.blocks());
-            self.doubt.resize(pulls.blocks());
+        if self.upper.len() != joins.blocks() {
+            self.upper.resize(joins.blocks());
+            self.doubt.resize(joins.blocks());
         }
         let (mut total, mut error) = (isa.splat(0.0), isa.splat(0.0));
         let bounds = self.upper.iter_mut().zip(self.doubt.iter_mut());
-        for ((gain, &pull), (upper, doubt)) in
-            self.gains.blocks.iter().zip(pulls.0.iter()).zip(bounds)
+        for ((gain, &join), (upper, doubt)) in
+            self.gains.blocks.iter().zip(joins.0.iter()).zip(bounds)
         {
-            let pull = isa.load(gain.signs).below(0.0).select(own_pull, pull);
+            let join = isa.load(gain.signs).below(0.0).select(staying, join);
             let (relative, slack) = (isa.load(gain.upper) - ln_scale, isa.load(gain.slack));
             let (weight, slack) = match ROUGH {
-                true => (relative.exp_above() * pull, slack + EXP_EXCESS),
-                false => (relative.min(0.0).exp() * pull, slack),
+                true => (relative.exp_above() * join, slack + EXP_EXCESS),
+                false => (relative.min(0.0).exp() * join, slack),
             };
             // e^(−slack) is at least 1 − slack.
             (*upper, *doubt) = (weight.quad(), (slack.min(1.0) * weight).quad());

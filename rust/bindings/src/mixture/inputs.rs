@@ -1,10 +1,13 @@
-//! Borrows the arrays that Python has prepared as the core's tables.
+//! Copies the arrays that Python has prepared into the core's tables.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use numpy::{AllowTypeChange, PyArrayLike1, PyArrayLike2, PyArrayLikeDyn, PyUntypedArrayMethods};
 use partita_core::Error;
-use partita_core::likelihood::Observations;
 use partita_core::model::Subjects;
-use partita_core::table::Table;
+use partita_core::predict::New;
+use partita_core::table::{Inputs, Table};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
@@ -15,32 +18,54 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> PyResult<T> {
         .map_err(|error| to_python(Error::Invalid(format!("invalid settings: {error}"))))
 }
 
-/// The fields of `partita.mixture.encoding.Subjects`.
+pub type Named<'py> = BTreeMap<String, PyArrayLikeDyn<'py, f64, AllowTypeChange>>;
+
+pub fn flattened(arrays: &Named) -> BTreeMap<String, Vec<f64>> {
+    arrays
+        .iter()
+        .map(|(name, array)| (name.clone(), array.as_array().iter().copied().collect()))
+        .collect()
+}
+
+/// The fields of `partita.mixture.tables.Tables`.
 #[derive(FromPyObject)]
-pub struct Arrays<'py> {
-    rows: PyReadonlyArray2<'py, f64>,
-    starts: Option<PyReadonlyArray1<'py, u32>>,
-    censored: Option<PyReadonlyArray1<'py, bool>>,
-    shared: Option<PyReadonlyArray2<'py, f64>>,
-    covariates: Vec<PyReadonlyArray2<'py, f64>>,
+pub struct Tables<'py> {
+    covariates: Vec<PyArrayLike2<'py, f64>>,
+    response: BTreeMap<String, PyArrayLike2<'py, f64>>,
+    count: usize,
+    starts: Option<PyArrayLike1<'py, u32>>,
+    completions: usize,
+    known: Option<PyArrayLike1<'py, i64>>,
 }
 
-fn table<'a>(array: &'a PyReadonlyArray2<f64>, starts: Option<&'a [u32]>) -> PyResult<Table<'a>> {
-    partita_core::error::require(array.is_c_contiguous(), "a table must be row-major")
-        .map_err(to_python)?;
-    Table::new(array.as_slice()?, array.shape()[1], starts).map_err(to_python)
+fn table(array: &PyArrayLike2<f64>, starts: Option<Arc<[u32]>>) -> PyResult<Table> {
+    let values = array.as_array().as_standard_layout().into_owned().into_raw_vec_and_offset().0;
+    Table::new(values, array.shape()[1], starts).map_err(to_python)
 }
 
-impl Arrays<'_> {
-    pub fn subjects(&self) -> PyResult<Subjects<'_>> {
-        let starts = self.starts.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
-        let observations = Observations {
-            rows: table(&self.rows, starts)?,
-            censored: self.censored.as_ref().map(PyReadonlyArray1::as_slice).transpose()?,
-            shared: self.shared.as_ref().map(|array| table(array, None)).transpose()?,
+impl Tables<'_> {
+    /// A table of the response belongs to the subjects if it has as many rows as they own.
+    pub fn subjects(&self) -> PyResult<Subjects> {
+        let starts: Option<Arc<[u32]>> =
+            self.starts.as_ref().map(|starts| starts.as_array().iter().copied().collect());
+        let input = |(name, array): (&String, &PyArrayLike2<f64>)| {
+            let starts =
+                starts.clone().filter(|starts| starts.last() == Some(&(array.shape()[0] as u32)));
+            Ok((name.clone(), table(array, starts)?))
         };
-        let covariates =
-            self.covariates.iter().map(|array| table(array, None)).collect::<PyResult<_>>()?;
-        Ok(Subjects { covariates, observations })
+        Ok(Subjects {
+            covariates: self
+                .covariates
+                .iter()
+                .map(|array| table(array, None))
+                .collect::<PyResult<_>>()?,
+            inputs: Inputs(self.response.iter().map(input).collect::<PyResult<_>>()?),
+        })
+    }
+
+    pub fn cases(&self) -> PyResult<New> {
+        let Subjects { covariates, inputs } = self.subjects()?;
+        let subjects = self.known.as_ref().map(|ids| ids.as_array().to_vec());
+        Ok(New { covariates, inputs, cases: self.count, completions: self.completions, subjects })
     }
 }

@@ -1,8 +1,8 @@
 //! The sampler of product partition models, and its predictions.
 
 mod inputs;
+mod model;
 mod predict;
-mod sample;
 
 use partita_core::cohesion::Cohesion;
 use pyo3::prelude::*;
@@ -22,6 +22,7 @@ fn law_of_clusters(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<predict::Predictor>()?;
-    module.add_function(wrap_pyfunction!(law_of_clusters, module)?)?;
-    module.add_function(wrap_pyfunction!(sample::sample_chains, module)?)
+    module.add_class::<model::Model>()?;
+    module.add("EPOCH", partita_core::sampler::EPOCH)?;
+    module.add_function(wrap_pyfunction!(law_of_clusters, module)?)
 }

@@ -1,11 +1,15 @@
-//! Rebuilt draws, kept between calls. Every result is a flat array, row after row.
+//! Rebuilt draws, kept between calls. Every result is a matrix with a row for each case or draw.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use partita_core::model::{Model, Settings};
-use partita_core::predict::{self, Draws, Labels, Stored, Waiting};
+use std::sync::Arc;
+
+use numpy::{
+    IntoPyArray, PyArray2, PyArrayLike1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods,
+};
+use partita_core::predict::{self, Draws, Labels, Results, Stored};
 use pyo3::prelude::*;
 
-use super::inputs::{Arrays, parse};
+use super::inputs::{Named, Tables, flattened};
+use super::model::Model;
 use crate::watch;
 
 #[derive(FromPyObject)]
@@ -29,62 +33,36 @@ impl LabelArray<'_> {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Record<'py> {
-    clusters: PyReadonlyArray1<'py, u32>,
-    globals: PyReadonlyArray1<'py, f64>,
-    parameters: PyReadonlyArray1<'py, f64>,
-    chosen: PyReadonlyArray1<'py, u32>,
+    clusters: PyArrayLike1<'py, u32>,
+    patches: PyArrayLike1<'py, u32>,
+    cluster_of: PyArrayLike1<'py, u32>,
+    unknowns: Named<'py>,
+    chosen: Vec<u32>,
     seed: u64,
 }
 
-/// The fields of `partita.mixture.gaps.Waiting`.
-#[derive(FromPyObject)]
-struct WaitingArrays<'py> {
-    rows: Arrays<'py>,
-    waited: PyReadonlyArray1<'py, f64>,
-    known: Option<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>)>,
-}
-
-type Flat<'py> = PyResult<Bound<'py, PyArray1<f64>>>;
-type Values = partita_core::Result<Vec<f64>>;
+type Output<'py> = PyResult<Bound<'py, PyArray2<f64>>>;
 
 #[pyclass(frozen, module = "partita._core")]
 pub struct Predictor {
-    settings: Settings,
-    arrays: Py<PyAny>,
+    model: Arc<partita_core::model::Model>,
     labels: Py<PyAny>,
     draws: Draws,
     threads: Option<usize>,
 }
 
 impl Predictor {
-    fn run<'py>(
+    pub fn run<'py>(
         &self,
         py: Python<'py>,
-        work: impl FnOnce(predict::Predictor) -> Values + Send,
-    ) -> Flat<'py> {
-        let (arrays, labels): (Arrays, LabelArray) =
-            (self.arrays.extract(py)?, self.labels.extract(py)?);
-        let (subjects, labels) = (arrays.subjects()?, labels.labels()?);
-        let values = watch::run(py, self.threads, |control| {
-            let model = Model::new(&self.settings, subjects)?;
-            work(predict::Predictor { model: &model, draws: &self.draws, labels, control })
+        work: impl FnOnce(predict::Predictor) -> partita_core::Result<Results> + Send,
+    ) -> Output<'py> {
+        let labels: LabelArray = self.labels.extract(py)?;
+        let labels = labels.labels()?;
+        let Results { values, shape } = watch::run(py, self.threads, |control| {
+            work(predict::Predictor { model: &self.model, draws: &self.draws, labels, control })
         })?;
-        Ok(values.into_pyarray(py))
-    }
-
-    fn run_waiting<'py>(
-        &self,
-        py: Python<'py>,
-        arrays: WaitingArrays,
-        work: impl FnOnce(predict::Predictor, &Waiting) -> Values + Send,
-    ) -> Flat<'py> {
-        let known = match &arrays.known {
-            Some((ids, seen)) => Some((ids.as_slice()?, seen.as_slice()?)),
-            None => None,
-        };
-        let waiting =
-            Waiting { rows: &arrays.rows.subjects()?, waited: arrays.waited.as_slice()?, known };
-        self.run(py, |predictor| work(predictor, &waiting))
+        values.into_pyarray(py).reshape(shape)
     }
 }
 
@@ -92,91 +70,111 @@ impl Predictor {
 impl Predictor {
     #[new]
     fn new(
-        settings: &str,
-        arrays: Bound<'_, PyAny>,
+        model: &Model,
         labels: Bound<'_, PyAny>,
         record: Record,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        let settings = parse(settings)?;
-        let (tables, label_array): (Arrays, LabelArray) = (arrays.extract()?, labels.extract()?);
-        let (subjects, chosen) = (tables.subjects()?, record.chosen.as_slice()?);
+        let (model, label_array): (_, LabelArray) = (model.0.clone(), labels.extract()?);
+        let [clusters, patches, cluster_of] =
+            [&record.clusters, &record.patches, &record.cluster_of]
+                .map(|array| array.as_array().to_vec());
         let stored = Stored {
             labels: label_array.labels()?,
-            clusters: record.clusters.as_slice()?,
-            globals: record.globals.as_slice()?,
-            parameters: record.parameters.as_slice()?,
+            clusters: &clusters,
+            patches: &patches,
+            cluster_of: &cluster_of,
+            unknowns: flattened(&record.unknowns),
             seed: record.seed,
         };
-        let draws = watch::run(arrays.py(), threads, |control| {
-            Draws::new(&Model::new(&settings, subjects)?, &stored, chosen, control)
+        let chosen = &record.chosen;
+        let draws = watch::run(labels.py(), threads, |control| {
+            Draws::new(&model, stored, chosen, control)
         })?;
-        Ok(Self { settings, arrays: arrays.unbind(), labels: labels.unbind(), draws, threads })
+        Ok(Self { model, labels: labels.unbind(), draws, threads })
     }
 
-    fn responses<'py>(&self, py: Python<'py>, new: Arrays, level: f64) -> Flat<'py> {
-        let new = new.subjects()?;
-        self.run(py, |predictor| predictor.responses(&new, level))
+    fn responses<'py>(
+        &self,
+        py: Python<'py>,
+        new: Tables,
+        level: f64,
+        probabilities: Vec<f64>,
+    ) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.responses(&new, level, &probabilities))
     }
 
-    fn levels<'py>(&self, py: Python<'py>, new: Arrays, values: Vec<f64>, level: f64) -> Flat<'py> {
-        let new = new.subjects()?;
-        self.run(py, |predictor| predictor.levels(&new, &values, level))
+    fn means_by_draw<'py>(&self, py: Python<'py>, new: Tables) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.means_by_draw(&new))
     }
 
-    fn densities<'py>(&self, py: Python<'py>, new: Arrays, grid: Vec<f64>) -> Flat<'py> {
-        let new = new.subjects()?;
+    fn quantiles<'py>(&self, py: Python<'py>, new: Tables, probabilities: Vec<f64>) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.quantiles(&new, &probabilities))
+    }
+
+    fn survival<'py>(
+        &self,
+        py: Python<'py>,
+        new: Tables,
+        grid: Vec<f64>,
+        level: Option<f64>,
+    ) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.survival(&new, &grid, level))
+    }
+
+    fn densities<'py>(&self, py: Python<'py>, new: Tables, grid: Vec<f64>) -> Output<'py> {
+        let new = new.cases()?;
         self.run(py, |predictor| predictor.densities(&new, &grid))
     }
 
-    fn assignments<'py>(
-        &self,
-        py: Python<'py>,
-        new: Arrays,
-        estimate: PyReadonlyArray1<u32>,
-    ) -> Flat<'py> {
-        let (new, estimate) = (new.subjects()?, estimate.as_slice()?);
-        self.run(py, |predictor| predictor.assignments(&new, estimate))
+    fn assignments<'py>(&self, py: Python<'py>, new: Tables, estimate: Vec<u32>) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.assignments(&new, &estimate))
     }
 
-    fn matched_parameters<'py>(
-        &self,
-        py: Python<'py>,
-        estimate: PyReadonlyArray1<u32>,
-    ) -> Flat<'py> {
-        let estimate = estimate.as_slice()?;
-        self.run(py, |predictor| predictor.matched_parameters(estimate))
+    fn matched_parameters<'py>(&self, py: Python<'py>, estimate: Vec<u32>) -> Output<'py> {
+        self.run(py, |predictor| predictor.matched_parameters(&estimate))
     }
 
-    fn left_out<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> Flat<'py> {
+    fn left_out<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> Output<'py> {
         self.run(py, |predictor| predictor.left_out(start..stop))
     }
 
-    fn gap_quantiles<'py>(&self, py: Python<'py>, waiting: WaitingArrays, level: f64) -> Flat<'py> {
-        self.run_waiting(py, waiting, |predictor, waiting| predictor.gap_quantiles(waiting, level))
-    }
-
-    fn gap_curves<'py>(
+    fn waiting_quantiles<'py>(
         &self,
         py: Python<'py>,
-        waiting: WaitingArrays,
+        new: Tables,
+        waits: Vec<[f64; 2]>,
+        level: f64,
+    ) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.waiting_quantiles(&new, &waits, level))
+    }
+
+    fn waiting_curves<'py>(
+        &self,
+        py: Python<'py>,
+        new: Tables,
+        waits: Vec<[f64; 2]>,
         grid: Vec<f64>,
         is_density: bool,
-    ) -> Flat<'py> {
-        self.run_waiting(py, waiting, |predictor, waiting| {
-            predictor.gap_curves(waiting, &grid, is_density)
-        })
+    ) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.waiting_curves(&new, &waits, &grid, is_density))
     }
 
     fn events<'py>(
         &self,
         py: Python<'py>,
-        waiting: WaitingArrays,
+        new: Tables,
+        waits: Vec<[f64; 2]>,
         window: f64,
-        log_unit: (f64, f64),
-    ) -> Flat<'py> {
-        self.run_waiting(py, waiting, |predictor, waiting| {
-            predictor.events(waiting, window, log_unit)
-        })
+    ) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.events(&new, &waits, window))
     }
 }

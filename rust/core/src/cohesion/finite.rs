@@ -8,6 +8,7 @@ use crate::math::special::{ln_gamma, ln_sum_exp};
 
 /// 1 + Poisson(`rate`) components, or exactly `components`, with Dirichlet(`gamma`) weights.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct FiniteMixture {
     pub rate: f64,
     pub gamma: f64,

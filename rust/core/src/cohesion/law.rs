@@ -77,8 +77,8 @@ fn stirling_ratios(
     ratios[0] = f64::INFINITY;
     for n in 1..subjects {
         control.check()?;
-        // The pulls of k clusters with n subjects between them, whatever their sizes.
-        let growth = |k: usize| cohesion.pull(n + 1 - k) + (k - 1) as f64 * cohesion.pull(1);
+        // The joining weights of k clusters with n subjects between them, whatever their sizes.
+        let growth = |k: usize| cohesion.joining(n + 1 - k) + (k - 1) as f64 * cohesion.joining(1);
         for k in (2..=most.min(n + 1)).rev() {
             ratios[k - 1] =
                 (1.0 + growth(k) * ratios[k - 1]) / (ratios[k - 2].recip() + growth(k - 1));

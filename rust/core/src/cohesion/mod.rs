@@ -17,7 +17,7 @@ use crate::partition::Partition;
 use crate::random::Stream;
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Process {
     /// The normalised generalised gamma process, given its auxiliary u (Favaro and Teh, 2013).
     Ngg {
@@ -80,7 +80,7 @@ impl Cohesion {
 
     /// The weight of joining a cluster of this size.
     #[inline]
-    pub fn pull(&self, size: usize) -> f64 {
+    pub fn joining(&self, size: usize) -> f64 {
         if matches!(self.process, Process::Uniform) {
             1.0
         } else {

@@ -43,6 +43,37 @@ pub fn factor(matrix: Matrix) -> Cholesky<f64, Dyn> {
     Cholesky::new_with_substitute(matrix, pivot).expect("the substitute pivot is positive")
 }
 
+/// Replaces a packed lower triangle by its Cholesky factor, with no allocation.
+#[inline]
+pub fn factor_packed(packed: &mut [f64], size: usize) {
+    for row in 0..size {
+        let (above, rest) = packed.split_at_mut(packed_len(row));
+        let (entries, diagonal) = rest[..=row].split_at_mut(row);
+        solve_packed(above, entries);
+        let least = (diagonal[0] * f64::EPSILON).max(f64::MIN_POSITIVE);
+        diagonal[0] = (diagonal[0] - dot(entries, entries)).max(least).sqrt();
+    }
+}
+
+/// Replaces `values` by L⁻¹ `values`, for a packed factor L.
+#[inline]
+pub fn solve_packed(factor: &[f64], values: &mut [f64]) {
+    for row in 0..values.len() {
+        let entries = &factor[packed_len(row)..][..=row];
+        values[row] = (values[row] - dot(&entries[..row], values)) / entries[row];
+    }
+}
+
+/// The same for the transpose of L.
+#[inline]
+pub fn solve_packed_transposed(factor: &[f64], values: &mut [f64]) {
+    for row in (0..values.len()).rev() {
+        let entries = &factor[packed_len(row)..][..=row];
+        values[row] /= entries[row];
+        (0..row).for_each(|column| values[column] -= entries[column] * values[row]);
+    }
+}
+
 /// The packed inverse, as the Gram matrix of the inverse factor. Unlike an inverse solved column
 /// by column, this keeps the small eigenvalues of an ill-conditioned matrix.
 pub fn packed_inverse(factor: &Cholesky<f64, Dyn>) -> Vec<f64> {
@@ -68,6 +99,7 @@ pub fn packed_inverse(factor: &Cholesky<f64, Dyn>) -> Vec<f64> {
     packed
 }
 
+#[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

@@ -198,6 +198,11 @@ impl Mixture {
 }
 
 impl Kernel {
+    #[inline(always)]
+    pub fn survival<S: Isa>(self, z: F4<S>, shape: F4<S>) -> F4<S> {
+        self.evaluate::<true, S>(z, shape).0
+    }
+
     /// The survival function (if asked) and the density up to its constant.
     #[inline(always)]
     fn evaluate<const SURVIVAL: bool, S: Isa>(self, z: F4<S>, shape: F4<S>) -> (F4<S>, F4<S>) {

@@ -11,7 +11,7 @@ use super::special::LN_SQRT_TAU;
 use crate::random::Stream;
 
 /// Below this, [`survival`] has too few digits for its logarithm.
-pub const REMOTE: f64 = 1e-6;
+const REMOTE: f64 = 1e-6;
 
 /// Gauss–Legendre nodes and weights on (0, 1).
 const LEGENDRE: [(f64, f64); 14] = [
@@ -86,6 +86,57 @@ pub fn ln_survival<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
     remote.select(at_limit + (integral / rate).ln(), plain.ln())
 }
 
+/// ln P(lower < Z < upper), for finite limits, to a relative 1e-5.
+#[inline(always)]
+pub fn ln_between<S: Isa>(lower: F4<S>, upper: F4<S>, slant: F4<S>) -> F4<S> {
+    let (middle, half) = (0.5 * (lower + upper), 0.5 * (upper - lower));
+    let curvature = slant.mul_add(slant, 1.0);
+    let steepness =
+        (middle * slant).below(0.0).select(curvature, 1.0) * middle.abs() + curvature.sqrt();
+    let is_wide = (half * steepness).above(0.5);
+    // Across a narrow interval the density is nearly a polynomial: three Gauss–Legendre nodes.
+    let (at_middle, reach) = (ln_density(middle, slant), half * 0.6f64.sqrt());
+    let sides = (ln_density(middle - reach, slant) - at_middle).min(9.0).exp()
+        + (ln_density(middle + reach, slant) - at_middle).min(9.0).exp();
+    let narrow = at_middle + (sides.mul_add(5.0 / 9.0, 8.0 / 9.0) * half).ln();
+    if !is_wide.any() {
+        return narrow;
+    }
+    // Mirrored into the right tail, where the two probabilities are small and keep their digits.
+    let is_left = (middle - 0.8 * slant / curvature.sqrt()).below(0.0);
+    let slant = is_left.select(-slant, slant);
+    let near = ln_survival(is_left.select(-upper, lower), slant);
+    let far = ln_survival(is_left.select(-lower, upper), slant);
+    is_wide.select(near + (1.0 - (far - near).min(0.0).exp()).max(1e-300).ln(), narrow)
+}
+
+/// An exact draw of Z given `lower` < Z < `upper`. Either limit may be infinite.
+#[inline(always)]
+pub fn draw_between(isa: impl Isa, lower: f64, upper: f64, slant: f64, stream: &mut Stream) -> f64 {
+    let (middle, half) = (0.5 * (lower + upper), 0.5 * (upper - lower));
+    if half < 1.0 {
+        // The density is log-concave, so its tangent at the middle gives a flat envelope.
+        let slack = decay_rate(isa.splat(middle), isa.splat(slant)).quad()[0].abs() * half;
+        for _ in (0..).take_while(|_| slack < 2.0) {
+            let z = lower + 2.0 * half * stream.random::<f64>();
+            let [at_middle, at_draw, ..] =
+                ln_density(isa.load([middle, z, z, z]), isa.splat(slant)).quad();
+            if at_middle + slack - at_draw <= stream.sample(Exp1) {
+                return z;
+            }
+        }
+    }
+    // Drawn outwards from the limit that is nearer the bulk of the law.
+    let sign = if middle < 0.8 * slant / slant.hypot(1.0) { -1.0 } else { 1.0 };
+    let (near, far) = if sign < 0.0 { (-upper, -lower) } else { (lower, upper) };
+    loop {
+        let z = draw_above(isa, near.max(-40.0), sign * slant, stream);
+        if z <= far || z.is_nan() {
+            return sign * z;
+        }
+    }
+}
+
 /// Minus the slope of the log density.
 #[inline(always)]
 fn decay_rate<S: Isa>(z: F4<S>, slant: F4<S>) -> F4<S> {
@@ -148,6 +199,27 @@ mod tests {
                 });
                 let expected = ln_sum_exp(terms) + step.ln();
                 assert!((ln_tail(z, slant) - expected).abs() < 1e-6, "{z} {slant}");
+            }
+        }
+    }
+
+    #[test]
+    fn intervals_have_their_probability_and_their_draws_follow_it() {
+        let mut stream = stream(3, 0);
+        for slant in [-9.0, -1.0, 0.0, 0.6, 4.0] {
+            for (lower, width) in [(-3.0, 0.02), (-0.4, 0.3), (-0.2, 3.0), (0.1, 0.7), (2.5, 1.0)] {
+                let mass = |upper: f64| {
+                    ln_between(Plain.splat(lower), Plain.splat(upper), Plain.splat(slant)).quad()[0]
+                };
+                let step = width / 20_000.0;
+                let nodes =
+                    (0..20_000).map(|node| Plain.splat(lower + step * (f64::from(node) + 0.5)));
+                let expected =
+                    ln_sum_exp(nodes.map(|z| ln_density(z, Plain.splat(slant)).quad()[0]))
+                        + step.ln();
+                assert!((mass(lower + width) - expected).abs() < 2e-5, "{slant} {lower}");
+                let draw = || draw_between(Plain, lower, lower + width, slant, &mut stream);
+                assert_follows(draw, |z| (mass(z) - expected).exp());
             }
         }
     }

@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::Predictor;
-use super::draws::Draw;
+use super::weigh::Workspace;
+use super::{New, Predictor, Results};
 use crate::Result;
 use crate::error::require;
 use crate::math::lanes::LANES;
-use crate::model::Subjects;
-use crate::partition::Partition;
+use crate::math::mixture::Kernel;
+use crate::partition::{Partition, count_labels};
+use crate::response::Law;
 
 /// How many subjects a draw's cluster shares with an estimated one.
 #[derive(Clone, Copy)]
@@ -16,6 +17,8 @@ struct Overlap {
     slot: usize,
     estimated: usize,
     count: usize,
+    /// The same as a share of the draw's cluster.
+    share: f64,
 }
 
 impl Predictor<'_> {
@@ -25,68 +28,91 @@ impl Predictor<'_> {
             estimate.len() == self.model.subjects(),
             "the partition needs one label for each subject",
         )?;
-        let estimate = Partition::from_labels(estimate);
-        let of_draw = |draw: &Draw| {
+        let (clusters, estimate) = (count_labels(estimate)?, Partition::from_labels(estimate));
+        let of_draw = |index: usize| {
             self.control.check()?;
-            let (mut overlaps, mut counts) = (Vec::new(), vec![0; draw.clusters]);
+            let draw = &self.draws.each[index];
+            let (mut overlaps, mut counts, mut sizes) =
+                (Vec::new(), vec![0; draw.clusters], vec![0.0; draw.clusters]);
+            draw.patch_sizes
+                .iter()
+                .enumerate()
+                .for_each(|(patch, &size)| sizes[draw.cluster_of(patch)] += f64::from(size));
             for (estimated, ids) in estimate.occupied() {
-                ids.iter().for_each(|&id| counts[self.labels.at(draw.index, id as usize)] += 1);
+                ids.iter().for_each(|&id| counts[self.cluster_of(index, id as usize)] += 1);
                 let counted = counts
                     .iter_mut()
                     .map(std::mem::take)
                     .enumerate()
                     .filter(|&(_, count)| count > 0);
-                overlaps.extend(counted.map(|(slot, count)| Overlap { slot, estimated, count }));
+                overlaps.extend(counted.map(|(slot, count)| Overlap {
+                    slot,
+                    estimated,
+                    count,
+                    share: count as f64 / sizes[slot],
+                }));
             }
             Ok(overlaps)
         };
-        let clusters = estimate.occupied().last().map_or(0, |(slot, _)| slot + 1);
-        Ok((clusters, self.draws.each.par_iter().map(of_draw).collect::<Result<_>>()?))
+        Ok((
+            clusters,
+            (0..self.draws.each.len()).into_par_iter().map(of_draw).collect::<Result<_>>()?,
+        ))
     }
 
-    /// For each draw and estimated cluster, the parameters of the draw's cluster that holds most of it.
-    pub fn matched_parameters(&self, estimate: &[u32]) -> Result<Vec<f64>> {
+    /// For each draw, and each estimated cluster in turn, the parameters of the draw's cluster
+    /// that holds most of it.
+    pub fn matched_parameters(&self, estimate: &[u32]) -> Result<Results> {
         let (clusters, overlaps) = self.overlaps(estimate)?;
-        let score = self.model.likelihood.instantiated();
+        let size = self.draws.responses[0].reported.len() / self.draws.each[0].clusters;
         self.for_each(
             overlaps.len(),
-            clusters * score.size(),
+            clusters * size,
             || (),
             |(), draw, out| {
-                let matches = overlaps[draw]
-                    .chunk_by(|a, b| a.estimated == b.estimated)
-                    .filter_map(|run| run.iter().max_by_key(|overlap| overlap.count));
-                for best in matches {
-                    let parameters = score.parameters(self.draws.joined.sampled(draw, best.slot));
-                    out[best.estimated * score.size()..]
-                        .iter_mut()
-                        .zip(parameters)
-                        .for_each(|(out, value)| *out = value);
+                let by_estimate = overlaps[draw].chunk_by(|a, b| a.estimated == b.estimated);
+                for best in
+                    by_estimate.filter_map(|run| run.iter().max_by_key(|overlap| overlap.count))
+                {
+                    out[best.estimated * size..][..size].copy_from_slice(
+                        &self.draws.responses[draw].reported[best.slot * size..][..size],
+                    );
                 }
             },
         )
     }
 
-    /// For each new row, the probability of each estimated cluster, and last that of a new one.
+    /// For each case, the probability of each estimated cluster, and last that of a new one.
     /// A draw's cluster stands for the estimated ones in proportion to its members.
-    pub fn assignments(&self, new: &Subjects, estimate: &[u32]) -> Result<Vec<f64>> {
-        self.model.check(new)?;
+    pub fn assignments(&self, new: &New, estimate: &[u32]) -> Result<Results> {
+        self.check(new)?;
         let (clusters, overlaps) = self.overlaps(estimate)?;
         self.for_each(
-            new.observations.rows.rows(),
+            new.cases,
             clusters + 1,
-            || self.law(),
-            |law, row, out| {
-                self.of_new_subject(law, new, row);
-                for (((places, _), draw), overlaps) in
-                    law.draws.iter().zip(&self.draws.each).zip(&overlaps)
-                {
-                    let weight =
-                        |slot: usize| law.places[places.start + slot / LANES].weight[slot % LANES];
-                    for &Overlap { slot, estimated, count } in overlaps {
-                        out[estimated] += weight(slot) * count as f64 / draw.size(slot);
-                    }
-                    out[clusters] += weight(draw.clusters);
+            || Workspace::new(Law::new(Kernel::Normal)),
+            |work, case, out| {
+                work.law.clear();
+                for row in new.rows_of(case) {
+                    self.add_weights(
+                        work,
+                        new,
+                        row,
+                        new.subject(case),
+                        (new.completions as f64).recip(),
+                        false,
+                    );
+                }
+                for share in &work.law.shares {
+                    let weight = |slot: usize| {
+                        let places = work.law.places[share.places.clone()]
+                            .get((slot / LANES).wrapping_sub(share.first_block));
+                        places.map_or(0.0, |places| places.weight[slot % LANES])
+                    };
+                    overlaps[share.draw].iter().for_each(|overlap| {
+                        out[overlap.estimated] += weight(overlap.slot) * overlap.share
+                    });
+                    out[clusters] += weight(self.draws.each[share.draw].clusters);
                 }
             },
         )

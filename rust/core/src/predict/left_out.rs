@@ -4,88 +4,70 @@
 //! the subject's own cluster would flatter the fit, since the subject helped to choose it.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::joined::Cells;
-use super::{Own, Predictor};
+use super::{Own, Predictor, Results};
 use crate::Result;
 use crate::error::require;
-use crate::score::{Score, Term};
+use crate::nest::Leaving;
+use crate::score::{Bank, Gains};
 use crate::weights::Weights;
 
 impl Predictor<'_> {
     /// One row for each draw, with one value for each of `subjects`.
-    pub fn left_out(&self, subjects: Range<usize>) -> Result<Vec<f64>> {
+    pub fn left_out(&self, subjects: Range<usize>) -> Result<Results> {
         require(subjects.end <= self.model.subjects(), "there are not so many subjects")?;
-        let (model, likelihood) = (self.model, &self.model.likelihood);
-        let (covariate_terms, width) = (model.similarity.len(), likelihood.row_width());
+        let workspace = || (Weights::default(), Gains::default());
         self.for_each(
             self.draws.each.len(),
             subjects.len(),
-            Weights::default,
-            |weights, index, out| {
+            workspace,
+            |(weights, by_cluster), index, out| {
                 let draw = &self.draws.each[index];
-                let Cells { mut banks, sampled } = self.draws.joined.cells_of(index);
-                let mut terms = model.similarity.clone();
-                if likelihood.has_latent_values() {
-                    terms.push(Term {
-                        score: Arc::new(likelihood.instantiated()),
-                        table: likelihood.data.rows.clone(),
-                    });
-                    banks.push(sampled);
-                } else {
-                    let score = Arc::new(likelihood.conjugate.under(model.base(&draw.globals)));
-                    terms.push(Term { score, table: likelihood.net_rows(&draw.globals.shared) });
-                }
-                let (mut pulls, mut rows) = (draw.pulls.clone(), Vec::new());
+                let part = |bank: &Bank| bank.part(self.draws.blocks[index].clone());
+                let banks: Vec<Bank> = self.draws.joined.banks.iter().map(part).collect();
+                let (mut joins, mut score) = (
+                    draw.joins.clone(),
+                    self.model.response.left_out(&self.draws.responses[index]),
+                );
                 for (subject, value) in
                     subjects.clone().zip(out).take_while(|_| self.control.check().is_ok())
                 {
-                    let owned = likelihood.data.rows.rows_of(subject);
-                    rows.resize(owned.len() * width, 0.0);
-                    for (row, out) in owned.zip(rows.chunks_exact_mut(width)) {
-                        likelihood.write_row(
-                            row,
-                            likelihood.offset(row, &draw.globals.shared),
-                            &draw.globals.cuts,
-                            out,
-                        );
-                    }
                     let slot = self.labels.at(draw.index, subject);
+                    let (cluster, is_alone) = (draw.cluster_of(slot), draw.patch_sizes[slot] == 1);
+                    joins.set(draw.patches, if is_alone { 0.0 } else { draw.opening });
+                    let own = Some(Own { id: subject as u32, slot, staying: draw.staying[slot] });
+                    let terms = self
+                        .model
+                        .similarity
+                        .iter()
+                        .zip(&banks)
+                        .map(|(term, bank)| (term, bank, term.table.subject(subject)));
+                    weights.gains.reset(joins.blocks(), Some(slot));
+                    terms.clone().for_each(|(term, bank, rows)| {
+                        term.score.gains(bank, rows, &mut weights.gains)
+                    });
+                    self.weigh(weights, |slot| (index, slot), terms.clone(), &joins, own, |_| 0.0);
+                    let without = weights.ln_scale + weights.total.ln();
 
-                    let is_alone = draw.size(slot) == 1.0;
-                    pulls.set(draw.clusters, if is_alone { 0.0 } else { draw.opening });
-                    let own = Some(Own { id: subject as u32, slot, pull: draw.own_pulls[slot] });
-                    let rows_in = |term: usize| {
-                        model
-                            .similarity
-                            .get(term)
-                            .map_or(rows.as_slice(), |term| term.table.subject(subject))
+                    by_cluster.reset(draw.cluster_blocks(), Some(cluster));
+                    let members = || {
+                        self.labels.members(draw.index, |patch| draw.cluster_of(patch) == cluster)
                     };
-                    weights.gather(
-                        Score::gains,
-                        (&model.similarity, &banks),
-                        pulls.blocks(),
-                        Some(slot),
-                        rows_in,
+                    score(subject, cluster, &members, by_cluster);
+                    let (new, leaving) = (
+                        if is_alone { slot } else { draw.patches },
+                        Leaving { alone_in: is_alone.then_some(cluster) },
                     );
-                    let ln_total = |weights: &mut Weights, terms: &[Term]| {
-                        self.weigh(
-                            weights,
-                            |slot| (index, slot),
-                            (terms, &banks, &pulls),
-                            own,
-                            rows_in,
-                        );
-                        weights.ln_scale + weights.total.ln()
+                    let gain = |patch: usize| {
+                        draw.nesting.as_ref().map_or_else(
+                            || by_cluster.upper(patch),
+                            |nesting| nesting.gain_of(patch, new, by_cluster, leaving),
+                        )
                     };
-                    let without = ln_total(weights, &model.similarity);
-                    terms[covariate_terms].score.gains(
-                        &banks[covariate_terms],
-                        &rows,
-                        &mut weights.gains,
-                    );
-                    *value = ln_total(weights, &terms) - without;
+                    (0..=draw.patches)
+                        .for_each(|patch| weights.gains.add_at(patch, gain(patch), 0.0));
+                    self.weigh(weights, |slot| (index, slot), terms, &joins, own, gain);
+                    *value = weights.ln_scale + weights.total.ln() - without;
                 }
             },
         )

@@ -1,104 +1,85 @@
-//! Means, bands, densities and level probabilities of new responses.
+//! Means, bands, quantiles, survival and densities of new responses.
 
-use std::f64::consts::FRAC_2_PI;
+use super::band::weighted_band;
+use super::weigh::Workspace;
+use super::{New, Predictor, Results};
+use crate::Result;
+use crate::response::{Predictive, Quantity};
 
-use super::Predictor;
-use super::law::{Law, weighted_band};
-use crate::likelihood::Family;
-use crate::math::lanes::Isa;
-use crate::math::normal;
-use crate::model::Subjects;
-use crate::{Result, vectorised};
-
-impl Predictor<'_> {
-    /// For each row: the mean, the band of the regression function, and that of a new response.
-    pub fn responses(&self, new: &Subjects, level: f64) -> Result<Vec<f64>> {
-        self.model.check(new)?;
-        let tail = 0.5 * (1.0 - level);
-        self.for_each(
-            new.observations.rows.rows(),
-            5,
-            || (self.law(), Vec::new()),
-            |(law, means), row, out| {
-                self.of_new_subject(law, new, row);
-                out[0] = vectorised!(|isa| self.means(isa, law, means));
-                out[1..3].copy_from_slice(&weighted_band(means, tail));
-                out[3..].copy_from_slice(&law.mix_for(tail).quantiles([tail, 1.0 - tail]));
-            },
-        )
+impl<'p> Predictor<'p> {
+    /// A quantity's mean and the limits of its band.
+    fn with_band(
+        &self,
+        response: &dyn Predictive,
+        work: &mut Workspace,
+        quantity: Quantity,
+        tail: f64,
+    ) -> [f64; 3] {
+        response.evaluate(&mut work.law, quantity);
+        let mean = work.law.average(self.draws.each.len(), &mut work.by_draw);
+        let [lower, upper] = weighted_band(&mut work.by_draw, tail);
+        [mean, lower, upper]
     }
 
-    /// Returns the mean, and writes each draw's regression function with the draw's weight.
-    #[inline(always)]
-    fn means(&self, isa: impl Isa, law: &Law, means: &mut Vec<(f64, f64)>) -> f64 {
-        means.clear();
-        let mut mean = isa.splat(0.0);
-        for (range, weight) in law.draws.iter().filter(|(_, weight)| *weight > 0.0) {
-            let mut sampled = isa.splat(0.0);
-            for places in &law.places[range.clone()] {
-                let mut lean = isa.splat(0.0);
-                if self.model.likelihood.family == Family::SkewNormal {
-                    let slant = isa.load(places.shape);
-                    lean = slant * places.scale * (FRAC_2_PI / slant.mul_add(slant, 1.0)).sqrt();
-                }
-                mean = (lean + places.location).mul_add(places.weight, mean);
-                sampled = (lean + places.sampled).mul_add(places.weight, sampled);
+    /// For each case: the mean and its band, and then the quantiles of a new response.
+    pub fn responses(&self, new: &'p New, level: f64, probabilities: &[f64]) -> Result<Results> {
+        self.for_each_case(new, 3 + probabilities.len(), true, |response, work, _, out| {
+            out[..3].copy_from_slice(&self.with_band(
+                response,
+                work,
+                Quantity::Mean,
+                0.5 * (1.0 - level),
+            ));
+            if !probabilities.is_empty() {
+                response.quantiles(&mut work.law, probabilities, &mut out[3..]);
             }
-            means.push((sampled.sum() / weight, *weight));
-        }
-        mean.sum()
+        })
     }
 
-    /// For each row of an ordinal response whose levels are worth `values`: the mean, its band,
-    /// and the probability of each level.
-    pub fn levels(&self, new: &Subjects, values: &[f64], level: f64) -> Result<Vec<f64>> {
-        self.model.check(new)?;
-        self.for_each(
-            new.observations.rows.rows(),
-            3 + values.len(),
-            || (self.law(), Vec::new()),
-            |(law, means), row, out| {
-                self.of_new_subject(law, new, row);
-                means.clear();
-                let (summary, probabilities) = out.split_at_mut(3);
-                vectorised!(|isa| for ((range, weight), draw) in
-                    law.draws.iter().zip(&self.draws.each)
-                {
-                    let (mut mean, mut above) = (0.0, *weight);
-                    for (index, (probability, value)) in
-                        probabilities.iter_mut().zip(values).enumerate()
-                    {
-                        let mut beyond = isa.splat(0.0);
-                        if let Some(&cut) = draw.globals.cuts.get(index) {
-                            for places in &law.places[range.clone()] {
-                                beyond = normal::cdf(isa.load(places.location) - cut)
-                                    .mul_add(places.weight, beyond);
-                            }
-                        }
-                        let mass = f64::max(above - beyond.sum(), 0.0);
-                        (*probability, mean, above) =
-                            (*probability + mass, mean + mass * value, beyond.sum());
+    /// For each case: the mean, and then its value in each draw.
+    pub fn means_by_draw(&self, new: &'p New) -> Result<Results> {
+        let draws = self.draws.each.len();
+        self.for_each_case(new, 1 + draws, true, |response, work, _, out| {
+            response.evaluate(&mut work.law, Quantity::Mean);
+            out[0] = work.law.average(draws, &mut work.by_draw);
+            out[1..].iter_mut().zip(&work.by_draw).for_each(|(out, (value, _))| *out = *value);
+        })
+    }
+
+    pub fn quantiles(&self, new: &'p New, probabilities: &[f64]) -> Result<Results> {
+        self.for_each_case(new, probabilities.len(), false, |response, work, _, out| {
+            response.quantiles(&mut work.law, probabilities, out);
+        })
+    }
+
+    /// Each case's chance of exceeding each point of `grid`, followed by its band if there is a `level`.
+    pub fn survival(&self, new: &'p New, grid: &[f64], level: Option<f64>) -> Result<Results> {
+        let width = if level.is_some() { 3 } else { 1 };
+        self.for_each_case(new, width * grid.len(), level.is_some(), |response, work, _, out| {
+            for (&point, out) in
+                grid.iter().zip(out.chunks_mut(width)).take_while(|_| self.control.check().is_ok())
+            {
+                let quantity = Quantity::Survival(point);
+                match level {
+                    Some(level) => out.copy_from_slice(&self.with_band(
+                        response,
+                        work,
+                        quantity,
+                        0.5 * (1.0 - level),
+                    )),
+                    None => {
+                        response.evaluate(&mut work.law, quantity);
+                        out[0] = work.law.average(self.draws.each.len(), &mut work.by_draw);
                     }
-                    summary[0] += mean;
-                    means.extend((*weight > 0.0).then(|| (mean / weight, *weight)));
-                });
-                summary[1..].copy_from_slice(&weighted_band(means, 0.5 * (1.0 - level)));
-            },
-        )
+                }
+            }
+        })
     }
 
-    /// Each row's density at each point of `grid`.
-    pub fn densities(&self, new: &Subjects, grid: &[f64]) -> Result<Vec<f64>> {
-        self.model.check(new)?;
-        self.for_each(
-            new.observations.rows.rows(),
-            grid.len(),
-            || self.law(),
-            |law, row, out| {
-                self.of_new_subject(law, new, row);
-                // `for_each` reports an interruption.
-                _ = law.mix_all().densities(grid, out, self.control);
-            },
-        )
+    /// Each case's density, or mass, at each point of `grid`.
+    pub fn densities(&self, new: &'p New, grid: &[f64]) -> Result<Results> {
+        self.for_each_case(new, grid.len(), false, |response, work, _, out| {
+            response.densities(&mut work.law, grid, out, self.control);
+        })
     }
 }

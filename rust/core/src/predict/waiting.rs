@@ -1,13 +1,12 @@
-//! The law of a gap's logarithm, given that it exceeds the time already waited.
+//! The law of a time, given that it exceeds the time already waited. −∞ stands for no wait.
 
-use super::Predictor;
-use super::law::{Law, Places, weighted_band};
+use super::band::weighted_band;
+use super::weigh::Workspace;
+use super::{New, Predictor, Results};
 use crate::error::require;
-use crate::math::lanes::Isa;
 use crate::math::mixture::Mixture;
-use crate::math::skew_normal;
-use crate::model::Subjects;
-use crate::{Result, vectorised};
+use crate::response::{Law, Predictive, Quantity};
+use crate::{Error, Result};
 
 /// A wait less likely than this is beyond the digits of the survival function, and gives NaN.
 const LEAST_SURVIVAL: f64 = 1e-9;
@@ -15,31 +14,8 @@ const LEAST_SURVIVAL: f64 = 1e-9;
 /// Each draw's median takes a search of its own, so its band uses about this many draws.
 const MEDIAN_DRAWS: usize = 400;
 
-/// One gap in progress for each row. A time is a logarithm, and −∞ stands for none.
-pub struct Waiting<'w> {
-    pub rows: &'w Subjects<'w>,
-    pub waited: &'w [f64],
-    /// For training subjects: who they are, and the wait that the draws have taken in already.
-    pub known: Option<(&'w [u32], &'w [f64])>,
-}
-
-impl Waiting<'_> {
-    pub(super) fn check(&self, predictor: &Predictor) -> Result<usize> {
-        predictor.model.check(self.rows)?;
-        let count = self.rows.observations.rows.rows();
-        let is_known = |(ids, seen): (&[u32], &[f64])| {
-            ids.len() == count
-                && seen.len() == count
-                && ids.iter().all(|&id| (id as usize) < predictor.model.subjects())
-        };
-        let is_matched = self.waited.len() == count && self.known.is_none_or(is_known);
-        require(
-            is_matched && predictor.model.likelihood.has_latent_values(),
-            "the waiting times do not match their rows",
-        )?;
-        Ok(count)
-    }
-}
+/// For each case: its wait, and the part of that which the draws have taken in already.
+type Waits<'w> = &'w [[f64; 2]];
 
 fn survival(mixture: &Mixture, y: f64) -> f64 {
     if y == f64::NEG_INFINITY { 1.0 } else { mixture.survival(y) }
@@ -50,36 +26,39 @@ fn chance_of(mixture: &Mixture, waited: f64) -> f64 {
     Some(survival(mixture, waited)).filter(|&chance| chance >= LEAST_SURVIVAL).unwrap_or(f64::NAN)
 }
 
-impl Predictor<'_> {
-    fn of_gap(&self, law: &mut Law, waiting: &Waiting, row: usize) {
-        let Some((ids, seen)) = waiting.known else {
-            return self.of_new_subject(law, waiting.rows, row);
-        };
-        // The draws are weighted by the censored gap's survival, which the condition must replace.
-        let ln_weight = |places: &Places, lane: usize| {
-            if seen[row] == f64::NEG_INFINITY {
-                return 0.0;
-            }
-            let z = (seen[row] - places.location[lane]) / places.scale[lane];
-            -vectorised!(|isa| skew_normal::ln_survival(
-                isa.splat(z),
-                isa.splat(places.shape[lane])
-            )
-            .quad()[0])
-        };
-        self.of_known_subject(law, waiting.rows, row, ids[row] as usize, ln_weight);
+/// The draws are weighted by the chance of the wait that they have seen, which the condition replaces.
+fn forget_wait(response: &dyn Predictive, law: &mut Law, seen: f64) {
+    if seen == f64::NEG_INFINITY {
+        return;
     }
+    response.evaluate(law, Quantity::Survival(seen));
+    for places in &mut law.places {
+        places.weight = std::array::from_fn(|lane| {
+            places.weight[lane] / places.value[lane].max(LEAST_SURVIVAL)
+        });
+    }
+    let total: f64 = law.places.iter().flat_map(|places| places.weight).sum();
+    law.places
+        .iter_mut()
+        .for_each(|places| places.weight = places.weight.map(|weight| weight / total));
+    for share in &mut law.shares {
+        share.weight =
+            law.places[share.places.clone()].iter().flat_map(|places| places.weight).sum();
+    }
+}
 
-    /// For each row: the median, the band of the median, and that of the gap itself.
-    pub fn gap_quantiles(&self, waiting: &Waiting, level: f64) -> Result<Vec<f64>> {
+impl<'p> Predictor<'p> {
+    /// For each case: the median, the band of the median, and that of the time itself.
+    pub fn waiting_quantiles(&self, new: &'p New, waits: Waits, level: f64) -> Result<Results> {
+        require(waits.len() == new.cases, "the waits do not match their rows")?;
         let tail = 0.5 * (1.0 - level);
-        self.for_each(
-            waiting.check(self)?,
+        self.for_each_case(
+            new,
             5,
-            || (self.law(), Vec::new()),
-            |(law, medians), row, out| {
-                self.of_gap(law, waiting, row);
-                let waited = waiting.waited[row];
+            true,
+            |response, Workspace { law, by_draw: medians, .. }, case, out| {
+                let [waited, seen] = waits[case];
+                forget_wait(response, law, seen);
                 let mixture =
                     if waited == f64::NEG_INFINITY { law.mix_for(tail) } else { law.mix_all() };
                 let chance = chance_of(mixture, waited);
@@ -89,12 +68,15 @@ impl Predictor<'_> {
                 [out[0], out[3], out[4]] =
                     mixture.quantiles([0.5, 1.0 - tail, tail].map(|beyond| 1.0 - beyond * chance));
                 medians.clear();
-                for draw in (0..law.draws.len()).step_by(law.draws.len().div_ceil(MEDIAN_DRAWS)) {
-                    let (places, weight) = law.draws[draw].clone();
-                    let mixture = law.mix(places, 1e-6 * weight * chance);
+                if new.subject(case).is_none() {
+                    law.places.iter_mut().for_each(|places| places.weight = places.sampled_weight);
+                }
+                for at in (0..law.shares.len()).step_by(law.shares.len().div_ceil(MEDIAN_DRAWS)) {
+                    let share = law.shares[at].clone();
+                    let mixture = law.mix(share.places, 1e-6 * share.weight * chance);
                     let chance = chance_of(mixture, waited);
                     if !chance.is_nan() {
-                        medians.push((mixture.quantile(1.0 - 0.5 * chance), weight * chance));
+                        medians.push((mixture.quantile(1.0 - 0.5 * chance), share.weight * chance));
                     }
                 }
                 [out[1], out[2]] =
@@ -103,34 +85,53 @@ impl Predictor<'_> {
         )
     }
 
-    /// For each row, the density or else the survival function at each point of `grid`.
-    pub fn gap_curves(
+    /// For each case, the density or else the survival function at each point of `grid`.
+    pub fn waiting_curves(
         &self,
-        waiting: &Waiting,
+        new: &'p New,
+        waits: Waits,
         grid: &[f64],
         is_density: bool,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Results> {
+        require(waits.len() == new.cases, "the waits do not match their rows")?;
+        self.for_each_case(new, grid.len(), false, |response, Workspace { law, .. }, case, out| {
+            let [waited, seen] = waits[case];
+            forget_wait(response, law, seen);
+            let mixture = law.mix_all();
+            let chance = chance_of(mixture, waited);
+            if is_density {
+                _ = mixture.densities(grid, out, self.control);
+            }
+            for (value, &y) in out.iter_mut().zip(grid).take_while(|_| self.control.check().is_ok())
+            {
+                *value = match (is_density, y > waited) {
+                    (true, true) => *value,
+                    (true, false) => 0.0,
+                    (false, true) => mixture.survival(y).min(chance),
+                    (false, false) => chance,
+                } / chance;
+            }
+        })
+    }
+
+    /// For each draw, each known subject's events within `window` of the end of its wait.
+    pub fn events(&self, new: &'p New, waits: Waits, window: f64) -> Result<Results> {
+        require(
+            waits.len() == new.cases && new.completions == 1,
+            "the waits do not match their rows",
+        )?;
+        let response = &*self.response(new)?;
+        let ids: Option<Vec<usize>> = (0..new.cases).map(|case| new.subject(case)).collect();
+        let ids = ids.ok_or_else(|| Error::Invalid("events need known subjects".into()))?;
+        let waited: Vec<f64> = waits.iter().map(|[waited, _]| *waited).collect();
         self.for_each(
-            waiting.check(self)?,
-            grid.len(),
-            || self.law(),
-            |law, row, out| {
-                self.of_gap(law, waiting, row);
-                let (mixture, waited) = (law.mix_all(), waiting.waited[row]);
-                let chance = chance_of(mixture, waited);
-                if is_density {
-                    _ = mixture.densities(grid, out, self.control);
-                }
-                for (value, &y) in
-                    out.iter_mut().zip(grid).take_while(|_| self.control.check().is_ok())
-                {
-                    *value = match (is_density, y > waited) {
-                        (true, true) => *value,
-                        (true, false) => 0.0,
-                        (false, true) => mixture.survival(y).min(chance),
-                        (false, false) => chance,
-                    } / chance;
-                }
+            self.draws.each.len(),
+            new.cases,
+            || (),
+            |(), draw, out| {
+                let subjects: Vec<_> =
+                    ids.iter().map(|&id| (id, self.cluster_of(draw, id))).collect();
+                response.events(draw, &subjects, &waited, window, self.control, out);
             },
         )
     }

@@ -1,118 +1,120 @@
-//! A partition, with the running sums and cohesion weights that follow it.
-
-use std::ops::Range;
+//! The partition of a chain, with the similarity's sums and the cohesion's weights.
+//!
+//! The prior scores *patches* and the response scores *clusters*. Unless the model is nested,
+//! those are the same sets.
 
 use crate::cohesion::Cohesion;
-use crate::math::lanes::{LANES, Quad};
+use crate::model::Model;
+use crate::nest::Nesting;
 use crate::partition::Partition;
-use crate::score::{Bank, CellMut, Term};
-use crate::weights::Pulls;
+use crate::score::Tracked;
+use crate::weights::Joins;
 
-/// A move keeps a range of the terms up to date, and the chain rebuilds the others.
-pub struct Clustering<'a> {
-    pub partition: Partition,
+pub struct Nest {
+    pub clusters: Partition,
+    pub nesting: Nesting,
+}
+
+pub struct Clustering {
+    pub patches: Partition,
+    pub nest: Option<Nest>,
     pub cohesion: Cohesion,
-    pub pulls: Pulls,
-    pub terms: Vec<Term<'a>>,
-    pub banks: Vec<Bank>,
+    pub joins: Joins,
+    pub similarity: Vec<Tracked>,
     /// Clusters of at least this size have their parameters held. No move may take a cluster
     /// across it, since that would change which are held.
     pub least_held: usize,
 }
 
-const UNITS: [Quad; LANES] =
-    [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];
-
-/// The signs that add a subject to `slot`.
-#[inline]
-pub fn joining(slot: usize) -> Quad {
-    UNITS[slot % LANES]
-}
-
-impl<'a> Clustering<'a> {
-    pub fn new(subjects: usize, cohesion: Cohesion, terms: Vec<Term<'a>>) -> Self {
-        let banks = terms.iter().map(|term| term.bank(1)).collect();
+impl Clustering {
+    pub fn new(model: &Model) -> Self {
+        let nest = |mass| Nest {
+            clusters: Partition::new(model.subjects()),
+            nesting: Nesting { mass, ..Nesting::default() },
+        };
         Self {
-            partition: Partition::new(subjects),
-            cohesion,
-            pulls: Pulls::default(),
-            terms,
-            banks,
+            patches: Partition::new(model.subjects()),
+            nest: model.nesting_mass.map(nest),
+            cohesion: Cohesion::new(&model.process),
+            joins: Joins::default(),
+            similarity: model.similarity.iter().cloned().map(Tracked::new).collect(),
             least_held: usize::MAX,
         }
     }
 
-    /// Follows a change in the cohesion or in the set of clusters.
-    pub fn refresh(&mut self) {
-        self.pulls.refresh(&self.partition, &mut self.cohesion, self.partition.assigned());
-        for (slot, ids) in self.partition.occupied() {
-            if ids.len() + 1 == self.least_held {
-                self.pulls.set(slot, 0.0);
-            }
-        }
-        for (term, bank) in self.terms.iter().zip(&mut self.banks) {
-            term.grow(bank, self.partition.blocks());
-        }
-    }
-
-    pub fn rebuild_slot(&mut self, terms: Range<usize>, slot: usize) {
-        let ids = self.partition.members(slot);
-        for index in terms {
-            self.terms[index].rebuild(&mut self.banks[index], slot, ids);
-        }
-    }
-
-    /// Recomputes every cell of these terms from its members.
-    pub fn rebuild(&mut self, terms: Range<usize>) {
-        self.refresh();
-        for slot in 0..self.banks[0].slots() {
-            self.rebuild_slot(terms.clone(), slot);
-        }
-    }
-
-    /// Visits the last term's cells of the clusters that are large enough to be held.
-    pub fn for_large_clusters(&mut self, mut visit: impl FnMut(CellMut)) {
-        let Some(bank) = self.banks.last_mut() else { return };
-        for (slot, _) in self.partition.occupied().filter(|(_, ids)| ids.len() >= self.least_held) {
-            visit(bank.cell_mut(slot));
-        }
-    }
-
-    /// Moves a subject to another slot.
     #[inline]
-    pub fn relocate(&mut self, terms: Range<usize>, subject: usize, to: usize) {
-        let from = self.partition.slot_of(subject);
-        let is_reshaped = self.partition.assign(subject, to);
-        for index in terms.clone() {
-            let (term, bank) = (&self.terms[index], &mut self.banks[index]);
-            let rows = term.table.subject(subject);
-            let mut shift = |block: usize, signs: Quad| {
-                for lane in term.score.shift(bank.block_mut(block), rows, signs) {
-                    let slot = block * LANES + lane;
-                    term.rebuild(bank, slot, self.partition.members(slot));
-                }
-            };
-            let mut signs = joining(to);
-            if let Some(from) = from {
-                let leaving = joining(from).map(|unit| -unit);
-                if from / LANES == to / LANES {
-                    signs = std::array::from_fn(|lane| signs[lane] + leaving[lane]);
-                } else {
-                    shift(from / LANES, leaving);
+    pub fn clusters(&self) -> &Partition {
+        self.nest.as_ref().map_or(&self.patches, |nest| &nest.clusters)
+    }
+
+    /// Follows a change in the cohesion or in the set of patches or clusters.
+    pub fn refresh(&mut self, response: &mut [Tracked]) {
+        self.joins.refresh(&self.patches, &mut self.cohesion, self.patches.assigned());
+        match &mut self.nest {
+            Some(nest) => nest.nesting.recount(&self.patches, &nest.clusters),
+            None => {
+                for (slot, _) in
+                    self.patches.occupied().filter(|(_, ids)| ids.len() + 1 == self.least_held)
+                {
+                    self.joins.set(slot, 0.0);
                 }
             }
-            shift(to / LANES, signs);
+        }
+        self.similarity.iter_mut().for_each(|tracked| tracked.grow(&self.patches));
+        response.iter_mut().for_each(|tracked| tracked.grow(self.clusters()));
+    }
+
+    /// Recomputes the similarity's sums from the members.
+    pub fn rebuild(&mut self) {
+        self.refresh(&mut []);
+        self.similarity.iter_mut().for_each(|tracked| tracked.rebuild(&self.patches));
+    }
+
+    /// Puts a subject in a patch and a cluster, and leaves all sums to be rebuilt.
+    pub fn assign(&mut self, subject: usize, patch: usize, cluster: usize) {
+        if self.patches.slot_of(subject) != Some(patch) {
+            self.patches.assign(subject, patch);
+        }
+        if let Some(nest) =
+            self.nest.as_mut().filter(|nest| nest.clusters.slot_of(subject) != Some(cluster))
+        {
+            nest.clusters.assign(subject, cluster);
+        }
+    }
+
+    /// Moves a subject to a patch and a cluster, and keeps all sums up to date.
+    #[inline]
+    pub fn relocate(
+        &mut self,
+        response: &mut [Tracked],
+        subject: usize,
+        patch: usize,
+        cluster: usize,
+    ) {
+        let (from, from_cluster) =
+            (self.patches.slot_of(subject), self.clusters().slot_of(subject));
+        let mut is_reshaped = from == Some(patch);
+        if !is_reshaped {
+            is_reshaped = self.patches.assign(subject, patch);
+            self.similarity
+                .iter_mut()
+                .for_each(|tracked| tracked.follow(&self.patches, subject, from, patch));
+        }
+        if from_cluster != Some(cluster) {
+            if let Some(nest) = &mut self.nest {
+                nest.clusters.assign(subject, cluster);
+            }
+            response.iter_mut().for_each(|tracked| {
+                tracked.follow(self.clusters(), subject, from_cluster, cluster)
+            });
         }
         if is_reshaped {
-            if let Some(emptied) = from.filter(|&from| self.partition.members(from).is_empty()) {
-                self.rebuild_slot(terms, emptied);
-            }
-            return self.refresh();
+            return self.refresh(response);
         }
-        for slot in from.into_iter().chain([to]) {
-            let size = self.partition.members(slot).len();
-            let is_barred = size + 1 == self.least_held;
-            self.pulls.set(slot, if is_barred { 0.0 } else { self.cohesion.pull(size) });
+        for slot in from.into_iter().chain([patch]) {
+            let size = self.patches.members(slot).len();
+            let is_barred = self.nest.is_none() && size + 1 == self.least_held;
+            self.joins.set(slot, if is_barred { 0.0 } else { self.cohesion.joining(size) });
         }
     }
 }

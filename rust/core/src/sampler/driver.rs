@@ -1,159 +1,123 @@
-//! Runs chains side by side and records their draws.
+//! Takes a chain from one iteration to another, and records its draws.
 //!
 //! Every [`EPOCH`] iterations a chain is rebuilt from its checkpoint. Running sums therefore
 //! cannot drift, and a chain that is resumed from its last checkpoint repeats itself exactly.
 
-use std::time::Instant;
+use std::num::NonZeroU64;
+use std::ops::Range;
 
-use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::Moves;
-use super::chain::{Chain, Checkpoint};
+use super::chain::Chain;
+use super::{Checkpoint, Moves};
 use crate::error::require;
 use crate::model::Model;
 use crate::random::stream;
-use crate::{Control, Error, Result};
+use crate::unknowns::Unknowns;
+use crate::{Control, Result};
 
-const EPOCH: u64 = 32;
-
-/// Chains wait for each other about this often, so that an interruption finds them level.
-const ROUND_SECONDS: f64 = 0.5;
-
-pub trait Label: Copy + Default + Send + Sync + Into<u32> + TryFrom<usize> {}
-impl<L: Copy + Default + Send + Sync + Into<u32> + TryFrom<usize>> Label for L {}
+pub const EPOCH: u64 = 32;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Plan {
     pub seed: u64,
+    /// Up to this iteration, moves may follow the state, so that the draws are not valid.
+    pub early: u64,
     pub burn_in: u64,
-    pub thin: u64,
-    /// How many draws each chain has already, and how many it is to end with.
-    pub kept: u64,
-    pub draws: u64,
+    pub thin: NonZeroU64,
+    /// Whether draws have their labels, which diagnosing the chains does not need.
+    pub has_labels: bool,
     pub moves: Moves,
 }
 
-/// A chain's new draws, less their labels.
-#[derive(Clone, Debug, Default)]
+/// Labels, one draw after another, in bytes for as long as they fit.
+#[derive(Debug)]
+pub enum StoredLabels {
+    Narrow(Vec<u8>),
+    Wide(Vec<u32>),
+}
+
+/// A chain's new draws.
+#[derive(Debug)]
 pub struct Record {
     pub clusters: Vec<u32>,
+    pub patches: Vec<u32>,
     pub ln_likelihood: Vec<f64>,
-    pub globals: Vec<f64>,
-    pub parameters: Vec<f64>,
+    pub predictions: Vec<f64>,
+    /// Each subject's patch.
+    pub labels: StoredLabels,
+    pub cluster_of: Vec<u32>,
+    pub unknowns: Unknowns,
 }
 
-pub struct Run<'l, L> {
-    /// Picks the chain's random stream and start.
-    pub index: usize,
-    pub checkpoint: Option<Checkpoint>,
-    /// Room for the labels of the new draws.
-    pub labels: &'l mut [L],
-    pub record: Record,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
-    Finished,
-    Interrupted,
-    /// A draw has more clusters than the label type can name.
-    NeedsWiderLabels,
-}
-
-/// Whatever the ending, the draws that all records have are valid, and the checkpoints lead on to them.
-pub fn sample<L: Label>(
+/// Runs chain `index` over these iterations, and returns its last checkpoint and its new draws.
+/// A chain with no checkpoint starts afresh.
+pub fn advance(
     model: &Model,
     plan: &Plan,
-    runs: &mut [Run<L>],
+    index: usize,
+    checkpoint: Option<Checkpoint>,
+    iterations: Range<u64>,
     control: &Control,
-) -> Result<Ending> {
-    let room = plan.draws.saturating_sub(plan.kept) as usize * model.subjects();
-    require(
-        plan.thin > 0 && runs.iter().all(|run| run.labels.len() == room),
-        "the labels do not match the plan",
-    )?;
-    let end = plan.burn_in + plan.draws * plan.thin;
-    let mut reached = runs
-        .iter()
-        .map(|run| run.checkpoint.as_ref().map_or(0, |at| at.iteration))
-        .min()
-        .unwrap_or(end);
-    let mut length = 200_000 / model.subjects() as u64;
-    loop {
-        let (target, began) =
-            (end.min(reached + length.max(1).next_multiple_of(EPOCH)), Instant::now());
-        let advance = |run: &mut Run<L>| run.advance(model, plan, target, control);
-        let outcomes: Vec<_> = runs.par_iter_mut().with_max_len(1).map(advance).collect();
-        let checkpoints = match outcomes.into_iter().collect::<Result<Option<Vec<_>>>>() {
-            Ok(Some(checkpoints)) => checkpoints,
-            Ok(None) => return Ok(Ending::NeedsWiderLabels),
-            Err(Error::Interrupted) => return Ok(Ending::Interrupted),
-            Err(error) => return Err(error),
-        };
-        for (run, checkpoint) in runs.iter_mut().zip(checkpoints) {
-            run.checkpoint = Some(checkpoint);
+) -> Result<(Checkpoint, Record)> {
+    let mut chain = Chain::new(model, plan.moves, stream(plan.seed, index));
+    let mut checkpoint = match checkpoint {
+        Some(checkpoint) => checkpoint,
+        None => chain.start(index, control).map(|()| chain.checkpoint())?,
+    };
+    require(checkpoint.iteration <= iterations.start, "the chain is past its schedule")?;
+    let mut record = Record {
+        clusters: Vec::new(),
+        patches: Vec::new(),
+        ln_likelihood: Vec::new(),
+        predictions: Vec::new(),
+        labels: StoredLabels::Narrow(Vec::new()),
+        cluster_of: Vec::new(),
+        unknowns: Unknowns::default(),
+    };
+    while checkpoint.iteration < iterations.end {
+        chain.restore(&checkpoint);
+        for iteration in checkpoint.iteration + 1..=iterations.end.min(checkpoint.iteration + EPOCH)
+        {
+            chain.advance(iteration <= plan.early, control)?;
+            if iteration > iterations.start.max(plan.burn_in)
+                && (iteration - plan.burn_in) % plan.thin == 0
+            {
+                record.keep(&chain, plan.has_labels);
+            }
         }
-        if target == end {
-            return Ok(Ending::Finished);
+        if chain.iteration < checkpoint.iteration + EPOCH {
+            break;
         }
-        length = ((target - reached) as f64 * ROUND_SECONDS / began.elapsed().as_secs_f64())
-            .min(1e12) as u64;
-        reached = target;
+        checkpoint = chain.checkpoint();
     }
+    Ok((checkpoint, record))
 }
 
-impl<L: Label> Run<'_, L> {
-    /// Runs to iteration `target`, and returns the last checkpoint, or None if labels overflowed.
-    fn advance(
-        &mut self,
-        model: &Model,
-        plan: &Plan,
-        target: u64,
-        control: &Control,
-    ) -> Result<Option<Checkpoint>> {
-        let mut chain = Chain::new(model, plan.moves, stream(plan.seed, self.index));
-        let mut checkpoint = match &self.checkpoint {
-            Some(checkpoint) => checkpoint.clone(),
-            None => {
-                chain.start(self.index, control)?;
-                chain.checkpoint()
-            }
-        };
-        while checkpoint.iteration < target {
-            chain.restore(&checkpoint)?;
-            for iteration in checkpoint.iteration + 1..=target.min(checkpoint.iteration + EPOCH) {
-                chain.advance(2 * iteration <= plan.burn_in, control)?;
-                control.advance(1);
-                let next_draw = plan.kept + self.record.clusters.len() as u64 + 1;
-                if iteration == plan.burn_in + next_draw * plan.thin
-                    && self.keep(&mut chain).is_none()
-                {
-                    return Ok(None);
-                }
-            }
-            if chain.iteration < checkpoint.iteration + EPOCH {
-                break;
-            }
-            checkpoint = chain.checkpoint();
+impl Record {
+    fn keep(&mut self, chain: &Chain, has_labels: bool) {
+        let (patches, clusters) = (&chain.state.patches, chain.state.clusters());
+        self.clusters.push(clusters.clusters() as u32);
+        self.patches.push(patches.clusters() as u32);
+        self.ln_likelihood.push(chain.response.ln_likelihood(clusters));
+        self.predictions.extend(chain.predictions());
+        let order = chain.save(false, &mut self.unknowns, &mut self.cluster_of);
+        if !has_labels {
+            return;
         }
-        Ok(Some(checkpoint))
-    }
-
-    fn keep(&mut self, chain: &mut Chain) -> Option<()> {
-        let (partition, record) = (&chain.state.partition, &mut self.record);
-        let (order, subjects) = (partition.slots_by_appearance(), partition.assigned());
-        partition.write_labels(
-            &order,
-            &mut self.labels[record.clusters.len() * subjects..][..subjects],
-        )?;
-        record.clusters.push(order.len() as u32);
-        record.ln_likelihood.push(chain.ln_likelihood());
-        record.parameters.extend(chain.parameters(&order));
-        chain
-            .current_globals()
-            .parts()
-            .iter()
-            .for_each(|(_, part)| record.globals.extend_from_slice(part));
-        Some(())
+        if let StoredLabels::Narrow(labels) = &self.labels
+            && order.len() > 256
+        {
+            self.labels = StoredLabels::Wide(labels.iter().map(|&label| label.into()).collect());
+        }
+        match &mut self.labels {
+            StoredLabels::Narrow(labels) => {
+                patches.write_labels(&order, |label| label as u8, labels)
+            }
+            StoredLabels::Wide(labels) => {
+                patches.write_labels(&order, |label| label as u32, labels)
+            }
+        }
     }
 }

@@ -1,39 +1,31 @@
-//! The Gibbs update of one subject's cluster (Neal, 2000, algorithms 3 and 8).
+//! The Gibbs update of one subject's patch and cluster (Neal, 2000, algorithms 3 and 8).
 //!
 //! The uniform is drawn first, and bounds on the weights are narrowed only until they decide the
 //! draw, so the result is that of the exact weights. A subject that stays changes nothing.
 
-use std::ops::Range;
-
 use rand::RngExt;
 
-use super::clustering::Clustering;
-use crate::likelihood::Instantiated;
-use crate::likelihood::base::Sampler;
+use super::clustering::{Clustering, Nest};
 use crate::math::lanes::Isa;
-use crate::random::Stream;
-use crate::score::Score;
+use crate::nest::Leaving;
+use crate::random::{Stream, choose};
+use crate::score::{Gains, Score, Tracked, UNKNOWN};
 use crate::weights::{Rule, Weights};
 use crate::{Control, Result, vectorised};
 
 /// Rough bounds are given a rest while they fail to decide more than one draw in this many.
 const ROUGH_PATIENCE: u32 = 3;
 
-/// A cluster of at most this size costs less to evaluate than another round of narrowing.
+/// A patch of at most this size costs less to evaluate than another round of narrowing.
 const SMALL: usize = 24;
 
-/// Parameters from the prior for the open slot, where the first term holds parameters.
-pub struct Offers {
-    pub score: Instantiated,
-    pub prior: Sampler,
-    pub parameters: Vec<f64>,
-}
-
+#[derive(Default)]
 pub struct Gibbs {
-    pub terms: Range<usize>,
-    pub is_bounded: bool,
-    pub offers: Option<Offers>,
-    pub weights: Weights,
+    is_bounded: bool,
+    weights: Weights,
+    /// In a nested model, the response's gains.
+    by_cluster: Gains,
+    failures: u32,
 }
 
 /// One subject's turn.
@@ -41,24 +33,44 @@ pub struct Gibbs {
 struct Turn {
     subject: usize,
     own: Option<usize>,
-    own_pull: f64,
+    own_cluster: Option<usize>,
+    /// The cohesion's weight for its own patch.
+    staying: f64,
+    /// The slot that stands for a new patch: its own, if it is alone there.
+    new: usize,
     uniform: f64,
 }
 
+impl Turn {
+    fn leaving(self) -> Leaving {
+        Leaving { alone_in: self.own_cluster.filter(|_| self.own == Some(self.new)) }
+    }
+}
+
 impl Gibbs {
-    /// Draws each subject's cluster in turn, given all the others. It need not have one yet.
+    pub fn new(is_bounded: bool) -> Self {
+        Self { is_bounded, ..Self::default() }
+    }
+
+    /// Draws each subject's place in turn, given all the others. It need not have one yet.
     pub fn sweep(
         &mut self,
         state: &mut Clustering,
+        response: &mut [Tracked],
         subjects: impl Iterator<Item = usize>,
         stream: &mut Stream,
         control: &Control,
     ) -> Result<()> {
-        let mut failures = 0;
+        let is_instantiated = response.iter().any(|tracked| tracked.term.score.is_instantiated());
+        self.failures = 0;
+        state.refresh(response);
         vectorised!(|isa| {
             for subject in subjects {
                 control.check()?;
-                self.reallocate(isa, state, subject, &mut failures, stream);
+                if is_instantiated {
+                    propose_parameters(state, response, subject, stream);
+                }
+                self.reallocate(isa, state, response, subject, stream);
             }
             Ok(())
         })
@@ -69,98 +81,189 @@ impl Gibbs {
         &mut self,
         isa: impl Isa,
         state: &mut Clustering,
+        response: &mut [Tracked],
         subject: usize,
-        failures: &mut u32,
         stream: &mut Stream,
     ) {
-        let (own, open) = (state.partition.slot_of(subject), state.partition.open());
-        let size = own.map_or(0, |own| state.partition.members(own).len());
-        if size == state.least_held {
+        let (own, open) = (state.patches.slot_of(subject), state.patches.open());
+        let own_cluster = state.clusters().slot_of(subject);
+        if own_cluster.is_some_and(|slot| state.clusters().members(slot).len() == state.least_held)
+        {
             return;
         }
-        let opening = state.pulls.at(open);
-        let own_pull = if size == 1 {
-            // Staying alone is opening a new cluster, with the parameters that it has.
-            state.pulls.set(open, 0.0);
-            state.cohesion.opening(state.partition.clusters() - 1, state.partition.assigned())
+        let (size, opening) =
+            (own.map_or(0, |own| state.patches.members(own).len()), state.joins.at(open));
+        let staying = if size == 1 {
+            // Staying alone is opening a new patch.
+            state.joins.set(open, 0.0);
+            state.cohesion.opening(state.patches.clusters() - 1, state.patches.assigned())
         } else {
-            if let Some(Offers { score, prior, parameters }) = &mut self.offers {
-                prior.draw(parameters, stream);
-                score.set(state.banks[0].cell_mut(open), parameters);
-            }
-            state.cohesion.pull(size.saturating_sub(1))
+            state.cohesion.joining(size.saturating_sub(1))
         };
-        let turn = Turn { subject, own, own_pull, uniform: stream.random() };
+        let new = own.filter(|_| size == 1).unwrap_or(open);
+        let turn = Turn { subject, own, own_cluster, staying, new, uniform: stream.random() };
         let mut to = None;
-        *failures = failures.saturating_sub(1);
-        if self.is_bounded && *failures < 8 * ROUGH_PATIENCE {
-            self.gather(state, turn, Score::rough_gains);
+        self.failures = self.failures.saturating_sub(1);
+        if self.is_bounded && self.failures < 8 * ROUGH_PATIENCE {
+            self.gather::<true>(state, response, turn, Score::rough_gains);
             to = self.decide(isa, state, turn);
-            *failures += ROUGH_PATIENCE * u32::from(to.is_none());
+            self.failures += ROUGH_PATIENCE * u32::from(to.is_none());
         }
-        let to = to.unwrap_or_else(|| self.draw_precisely(state, turn));
+        let is_rough = to.is_some();
+        let to = to.unwrap_or_else(|| self.draw_precisely(state, response, turn));
         if size == 1 {
-            state.pulls.set(open, opening);
+            state.joins.set(open, opening);
         }
-        if own != Some(to) {
-            state.relocate(self.terms.clone(), subject, to);
+        let cluster = match &state.nest {
+            None => to,
+            Some(nest) if to != new => nest.nesting.cluster_of[to] as usize,
+            Some(nest) => {
+                if is_rough {
+                    self.gather::<false>(state, response, turn, Score::gains);
+                }
+                self.draw_cluster(nest, turn, stream)
+            }
+        };
+        if own != Some(to) || own_cluster != Some(cluster) {
+            state.relocate(response, subject, to, cluster);
         }
     }
 
     #[inline(never)]
-    fn draw_precisely(&mut self, state: &mut Clustering, turn: Turn) -> usize {
-        self.gather(state, turn, Score::gains);
-        vectorised!(|isa| loop {
-            if let Some(slot) = self.decide(isa, state, turn) {
-                return slot;
+    fn draw_precisely(
+        &mut self,
+        state: &mut Clustering,
+        response: &mut [Tracked],
+        turn: Turn,
+    ) -> usize {
+        vectorised!(|isa| {
+            self.gather::<false>(state, response, turn, Score::gains);
+            loop {
+                if let Some(slot) = self.decide(isa, state, turn) {
+                    return slot;
+                }
+                self.narrow(state, response, turn);
             }
-            self.narrow(state, turn);
         })
     }
 
+    /// The cluster of a new patch.
+    #[cold]
+    fn draw_cluster(&self, nest: &Nest, turn: Turn, stream: &mut Stream) -> usize {
+        let mut shares = nest.nesting.shares(turn.leaving());
+        let chosen = choose(
+            shares.clone().map(|(slot, share)| share.ln() + self.by_cluster.upper(slot)),
+            stream,
+        );
+        shares.nth(chosen).map_or(0, |(slot, _)| slot)
+    }
+
     #[inline(always)]
-    fn gather(&mut self, state: &Clustering, turn: Turn, gains: impl Rule) {
-        let (terms, banks) = (&state.terms[self.terms.clone()], &state.banks[self.terms.clone()]);
-        let rows_in = |term: usize| terms[term].table.subject(turn.subject);
-        self.weights.gather(gains, (terms, banks), state.pulls.blocks(), turn.own, rows_in);
+    fn gather<const ROUGH: bool>(
+        &mut self,
+        state: &Clustering,
+        response: &[Tracked],
+        turn: Turn,
+        rule: impl Rule,
+    ) {
+        let add = |terms: &[Tracked], gains: &mut Gains| {
+            for (term, bank, rows) in terms.iter().map(|tracked| tracked.with(turn.subject)) {
+                rule(&*term.score, bank, rows, gains);
+            }
+        };
+        let by_patch = &mut self.weights.gains;
+        by_patch.reset(state.joins.blocks(), turn.own);
+        add(&state.similarity, by_patch);
+        let Some(Nest { clusters, nesting }) = &state.nest else { return add(response, by_patch) };
+        let by_cluster = &mut self.by_cluster;
+        by_cluster.reset(clusters.blocks(), turn.own_cluster);
+        add(response, by_cluster);
+        for slot in 0..clusters.span() {
+            let (ids, is_own) = (clusters.members(slot), turn.own_cluster == Some(slot));
+            if ids.len() + 1 == state.least_held && !is_own {
+                by_cluster.settle(slot, -4.0 * UNKNOWN);
+            } else if !ROUGH && by_cluster.slack(slot) > 0.0 {
+                by_cluster.settle(slot, exact_gain(response, slot, ids, turn.subject, is_own));
+            }
+        }
+        let bounds = match ROUGH {
+            true => nesting.ceiling_of_new_patch(by_cluster),
+            false => (nesting.gain_of_new_patch(by_cluster, turn.leaving()), 0.0),
+        };
+        nesting.add_gains(by_cluster, turn.new, bounds, by_patch);
     }
 
     /// The slot that the uniform selects, if the gathered bounds decide it.
     #[inline(always)]
     fn decide(&mut self, isa: impl Isa, state: &Clustering, turn: Turn) -> Option<usize> {
-        let Turn { own, own_pull, uniform, .. } = turn;
+        let Turn { own, staying, uniform, .. } = turn;
         if let Some(own) = own
             && self.is_bounded
-            && self.weights.estimate(isa, &state.pulls, own, own_pull)
+            && self.weights.estimate(isa, &state.joins, own, staying)
             && let Some(slot) = self.weights.choose(uniform, own)
         {
             return Some(slot);
         }
-        self.weights.exponentiate(isa, &state.pulls, own_pull);
+        self.weights.exponentiate(isa, &state.joins, staying);
         if !self.is_bounded && self.weights.error > 0.0 {
             return None;
         }
         self.weights.choose(uniform, own.unwrap_or(0))
     }
 
-    /// Tightens the loosest cluster's sums, or evaluates it exactly if that would not help.
+    /// Tightens the loosest patch's sums, or evaluates it exactly if that would not help.
     #[cold]
-    fn narrow(&mut self, state: &mut Clustering, turn: Turn) {
+    fn narrow(&mut self, state: &mut Clustering, response: &mut [Tracked], turn: Turn) {
         let slot = self.weights.loosest();
-        let mut tighten = |index: usize| {
-            let (term, ids) = (&state.terms[index], state.partition.members(slot));
-            term.score.tighten(state.banks[index].cell_mut(slot), term.table.members(ids))
+        let tighten = |Tracked { term, bank }: &mut Tracked| {
+            term.score.tighten(bank.cell_mut(slot), term.table.members(state.patches.members(slot)))
         };
-        if self.is_bounded && self.terms.clone().any(&mut tighten) {
-            return self.gather(state, turn, Score::gains);
+        if self.is_bounded && state.similarity.iter_mut().any(tighten) {
+            return self.gather::<false>(state, response, turn, Score::gains);
         }
-        let (terms, banks) = (&state.terms[self.terms.clone()], &state.banks[self.terms.clone()]);
+        let by_patch =
+            state.similarity.iter().chain(if state.nest.is_none() { &*response } else { &[] });
         self.weights.settle(
-            (terms, banks),
-            |slot| state.partition.members(slot).len() <= SMALL,
-            |slot| state.partition.members(slot).into(),
+            by_patch.map(|tracked| tracked.with(turn.subject)),
+            |slot| state.patches.members(slot).len() <= SMALL,
+            |slot| state.patches.members(slot).into(),
             turn.own.map(|own| (own, turn.subject as u32)),
-            |term| terms[term].table.subject(turn.subject),
+            |slot| {
+                state.nest.as_ref().map_or(0.0, |nest| {
+                    nest.nesting.gain_of(slot, turn.new, &self.by_cluster, turn.leaving())
+                })
+            },
         );
+    }
+}
+
+#[cold]
+fn exact_gain(response: &[Tracked], slot: usize, ids: &[u32], subject: usize, is_own: bool) -> f64 {
+    let each = response.iter().map(|tracked| tracked.with(subject)).map(|(term, bank, rows)| {
+        term.score.exact_gain(
+            bank.cell(slot),
+            term.table.members(ids),
+            rows,
+            is_own.then_some(subject as u32),
+        )
+    });
+    each.sum()
+}
+
+/// Gives the open cluster parameters from the prior, unless the subject is a cluster by itself,
+/// whose parameters then serve.
+#[inline]
+fn propose_parameters(
+    state: &Clustering,
+    response: &mut [Tracked],
+    subject: usize,
+    stream: &mut Stream,
+) {
+    let clusters = state.clusters();
+    let size = clusters.slot_of(subject).map_or(0, |slot| clusters.members(slot).len());
+    if size != 1 {
+        for Tracked { term, bank } in response {
+            term.score.draw_from_prior(bank.cell_mut(clusters.open()), stream);
+        }
     }
 }

@@ -1,23 +1,28 @@
 //! Markov chains over partitions: collapsed Gibbs sweeps and split-merge moves.
 
 mod chain;
+mod checkpoint;
 mod clustering;
 mod driver;
 mod gibbs;
-mod parameters;
+mod regroup;
 mod split_merge;
 mod start;
 
 use serde::Deserialize;
 
-pub use chain::Checkpoint;
-pub use driver::{Ending, Label, Plan, Record, Run, sample};
+pub use checkpoint::Checkpoint;
+pub use driver::{EPOCH, Plan, Record, StoredLabels, advance};
 
-/// Which moves a chain makes. Each is valid alone, which is how they are tested.
+/// Which moves a chain makes. Each keeps the posterior by itself, which is how they are tested.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Moves {
     pub gibbs: bool,
     pub split_merge: bool,
+    /// In a nested model: moving one patch at a time, and splitting and merging clusters.
+    pub patch_gibbs: bool,
+    pub cluster_split_merge: bool,
     /// Whether to stop narrowing a weight's bounds once the draw is decided.
     pub bounded: bool,
     /// Overrides the least size from which a cluster's parameters may be held during a sweep.

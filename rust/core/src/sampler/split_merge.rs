@@ -1,35 +1,51 @@
-//! Sequentially allocated split-merge moves (Dahl and Newcomb, 2022).
+//! Sequentially allocated split-merge moves on patches (Dahl and Newcomb, 2022).
 //!
-//! Two subjects are drawn, as often from one cluster as from two. If they share a cluster, its
-//! other members are dealt to one side or the other in random order; if not, the reverse of that
-//! deal is the price of a merge.
-
-use std::ops::Range;
+//! Two subjects are drawn, as often from one patch as from two. If they share a patch, its other
+//! members are allocated to one side or the other in random order; if not, the reverse of that
+//! allocation is the price of a merge. In a nested model, the second side of a split stays in its
+//! cluster half of the time, and otherwise goes to any other or to a new one.
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::Exp1;
 
-use super::clustering::{Clustering, joining};
+use super::clustering::Clustering;
 use crate::partition::Partition;
 use crate::random::Stream;
-use crate::score::{Bank, Score};
-use crate::weights::Weights;
+use crate::score::{Bank, Gains, Term, Tracked, joining};
 use crate::{Control, Result};
 
-/// The lane of the workbench that holds the union. The two sides are lanes 0 and 1.
-const UNION: usize = 2;
+/// The lanes of a workbench, after the two sides' 0 and 1, that hold the two once merged.
+const MERGED: [usize; 2] = [2, 3];
 
-pub struct SplitMerge {
-    terms: Range<usize>,
-    /// One block for each term, in which proposals are built.
-    bench: Vec<Bank>,
-    sides: [Vec<u32>; 2],
-    union: Vec<u32>,
-    weights: Weights,
+/// The sums of a proposal under one term.
+struct Bench {
+    term: Term,
+    bank: Bank,
+    /// Whether it scores whole clusters, which hold more than the sides.
+    has_rest: bool,
 }
 
-/// Two subjects, each with its slot. The second is from the first one's cluster half of the time.
+#[derive(Default)]
+pub struct SplitMerge {
+    benches: Vec<Bench>,
+    sides: [Vec<u32>; 2],
+    /// The members of each side's cluster that are in neither side.
+    rest: [Vec<u32>; 2],
+    union: Vec<u32>,
+    gains: Gains,
+}
+
+/// Two subjects, with the patch and the cluster that each has once they are apart.
+#[derive(Clone, Copy)]
+struct Proposal {
+    pair: [usize; 2],
+    patches: [usize; 2],
+    clusters: [usize; 2],
+    is_split: bool,
+}
+
+/// Two subjects, each with its slot. The second is from the first one's patch half of the time.
 fn draw_pair(partition: &Partition, stream: &mut Stream) -> Option<[(usize, usize); 2]> {
     let nth = |mut place: usize, skipped: Option<usize>| {
         partition.occupied().filter(|&(slot, _)| Some(slot) != skipped).find_map(|(slot, ids)| {
@@ -50,191 +66,246 @@ fn draw_pair(partition: &Partition, stream: &mut Stream) -> Option<[(usize, usiz
     Some([(first, slot), second])
 }
 
-/// ln of the cohesion's odds of two sides to their union, times the odds of drawing the pair
-/// for their merge to drawing it for the split.
-fn ln_split_odds(state: &mut Clustering, sizes: [usize; 2], others: usize) -> f64 {
-    let subjects = state.partition.assigned();
-    let of_pair = (sizes[0] + sizes[1] - 1) as f64 / (subjects - sizes[0]) as f64;
-    state.cohesion.ln_split_odds(sizes, others, subjects) + of_pair.ln()
+impl Proposal {
+    fn draw(
+        state: &Clustering,
+        [(first, a), (second, b)]: [(usize, usize); 2],
+        stream: &mut Stream,
+    ) -> Self {
+        let (pair, is_split) = ([first, second], a == b);
+        let patches = [a, if is_split { state.patches.open() } else { b }];
+        let Some(nest) = &state.nest else {
+            return Self { pair, patches, clusters: patches, is_split };
+        };
+        let mut clusters = [a, b].map(|patch| nest.nesting.cluster_of[patch] as usize);
+        if is_split && stream.random_bool(0.5) {
+            let mut others =
+                nest.clusters.occupied().map(|(slot, _)| slot).filter(|&slot| slot != clusters[0]);
+            clusters[1] = others
+                .nth(stream.random_range(0..nest.clusters.clusters()))
+                .unwrap_or(nest.clusters.open());
+        }
+        Self { pair, patches, clusters, is_split }
+    }
+
+    /// ln of the prior odds of the two sides to their union, times the odds of proposing their
+    /// merge to proposing the split, less the allocation's part in those.
+    fn ln_split_odds(self, state: &mut Clustering, sizes: [usize; 2]) -> f64 {
+        let apart = usize::from(!self.is_split);
+        let (subjects, merged) = (state.patches.assigned(), state.patches.clusters() - apart);
+        let mut odds = (sizes[0] + sizes[1] - 1) as f64 / (subjects - sizes[0]) as f64;
+        if let Some(nest) = &state.nest {
+            let (mass, fellows) =
+                (nest.nesting.mass, nest.nesting.counts[self.clusters[1]] as usize - apart);
+            odds *= 2.0 * if fellows > 0 { fellows as f64 } else { mass } / (mass + merged as f64);
+            if self.clusters[0] != self.clusters[1] {
+                odds *= (nest.clusters.clusters() - usize::from(fellows == 0) * apart) as f64;
+            }
+        }
+        state.cohesion.ln_split_odds(sizes, merged - 1, subjects) + odds.ln()
+    }
 }
 
-impl SplitMerge {
-    pub fn new(state: &Clustering, terms: Range<usize>) -> Self {
-        let bench = state.terms[terms.clone()].iter().map(|term| term.bank(1)).collect();
-        Self {
-            terms,
-            bench,
-            sides: Default::default(),
-            union: Vec::new(),
-            weights: Weights::default(),
+impl Bench {
+    fn rebuild(&mut self, lane: usize, rest: &[u32], ids: &[u32]) {
+        match self.has_rest && !rest.is_empty() {
+            true => self.term.rebuild(&mut self.bank, lane, &[rest, ids].concat()),
+            false => self.term.rebuild(&mut self.bank, lane, ids),
         }
     }
 
+    fn ln_score(&self, lane: usize, rest: &[u32], ids: &[u32]) -> f64 {
+        match self.has_rest && !rest.is_empty() {
+            true => self.term.ln_score(&self.bank, lane, &[rest, ids].concat()),
+            false => self.term.ln_score(&self.bank, lane, ids),
+        }
+    }
+}
+
+impl SplitMerge {
     /// Makes a few attempts, which between them visit about `effort` times the subjects at most.
     /// Returns the size of the smaller part of the most even split that was accepted, or 0.
     pub fn update(
         &mut self,
         state: &mut Clustering,
+        response: &mut [Tracked],
         effort: f64,
         stream: &mut Stream,
         control: &Control,
     ) -> Result<usize> {
-        let subjects = state.partition.assigned();
+        let subjects = state.patches.assigned();
         let attempts = (effort * subjects as f64 / 40.0).clamp(1.0, 100.0 * effort) as usize;
         let mut split_off = 0;
+        state.refresh(response);
         for _ in 0..attempts {
-            let Some([(first, a), (second, b)]) = draw_pair(&state.partition, stream) else {
-                continue;
-            };
-            let size = state.partition.members(a).len()
-                + if a == b { 0 } else { state.partition.members(b).len() };
+            let Some(pair @ [(_, a), (_, b)]) = draw_pair(&state.patches, stream) else { continue };
+            let second = if a == b { &[] } else { state.patches.members(b) };
             // A split and its merge have the same union, so this chance cancels between them.
+            let size = state.patches.members(a).len() + second.len();
             if stream.random::<f64>() * (attempts * size) as f64 >= effort * subjects as f64 {
                 continue;
             }
             self.union.clear();
-            self.union.extend(state.partition.members(a));
-            if a != b {
-                self.union.extend(state.partition.members(b));
-                self.merge(state, [first, second], [a, b], stream, control)?;
-            } else if self.split(state, [first, second], a, stream, control)? {
+            self.union.extend(state.patches.members(a).iter().chain(second));
+            let proposal = Proposal::draw(state, pair, stream);
+            if self.attempt(state, response, proposal, stream, control)? && proposal.is_split {
                 split_off = split_off.max(self.sides[0].len().min(self.sides[1].len()));
             }
         }
         Ok(split_off)
     }
 
-    /// Returns whether the split was accepted.
-    fn split(
+    /// Returns whether the proposal was accepted.
+    fn attempt(
         &mut self,
         state: &mut Clustering,
-        pair: [usize; 2],
-        slot: usize,
+        response: &mut [Tracked],
+        proposal: Proposal,
         stream: &mut Stream,
         control: &Control,
     ) -> Result<bool> {
+        let Proposal { patches, clusters, is_split, .. } = proposal;
+        // Within one cluster, the response has no say.
+        let concerned = if clusters[0] == clusters[1] { &[] } else { &*response };
+        self.lay_out(state, concerned, proposal);
+        let of_patches = state
+            .similarity
+            .iter()
+            .flat_map(|tracked| patches.map(|slot| tracked.ln_score(&state.patches, slot)));
+        let of_clusters = concerned
+            .iter()
+            .flat_map(|tracked| clusters.map(|slot| tracked.ln_score(state.clusters(), slot)));
+        let ln_current: f64 = of_patches.chain(of_clusters).sum();
         let ln_uniform = -stream.sample::<f64, _>(Exp1);
-        let Some(ln_deal) = self.deal(state, pair, None, f64::NEG_INFINITY, stream, control)?
-        else {
-            return Ok(false);
+        let is_accepted = if is_split {
+            let ln_allocation =
+                self.allocate(state, proposal, f64::NEG_INFINITY, stream, control)?;
+            let ln_odds = proposal.ln_split_odds(state, [0, 1].map(|side| self.sides[side].len()))
+                + self.ln_score([0, 1], [&self.sides[0], &self.sides[1]])
+                - ln_current;
+            ln_allocation.is_some_and(|ln_allocation| ln_uniform < ln_odds - ln_allocation)
+        } else {
+            for bench in &mut self.benches {
+                bench.rebuild(MERGED[0], &self.rest[0], &self.union);
+                bench.rebuild(MERGED[1], &self.rest[1], &[]);
+            }
+            let sizes = patches.map(|slot| state.patches.members(slot).len());
+            let ln_odds = self.ln_score(MERGED, [&self.union, &[]])
+                - proposal.ln_split_odds(state, sizes)
+                - ln_current;
+            // The allocation's probability only falls as it goes on, so most merges fail before it starts.
+            let floor = ln_uniform - ln_odds;
+            floor < 0.0 && self.allocate(state, proposal, floor, stream, control)?.is_some()
         };
-        let (sizes, others) =
-            ([self.sides[0].len(), self.sides[1].len()], state.partition.clusters() - 1);
-        let ln_odds = ln_split_odds(state, sizes, others)
-            + self.ln_score(state, &self.bench, 0, &self.sides[0])
-            + self.ln_score(state, &self.bench, 1, &self.sides[1])
-            - self.ln_current(state, slot);
-        let is_accepted = ln_uniform < ln_odds - ln_deal;
         if is_accepted {
-            let open = state.partition.open();
-            self.accept(state, &self.sides[1], slot, open);
+            let to = usize::from(is_split);
+            self.sides[1]
+                .iter()
+                .for_each(|&id| state.assign(id as usize, patches[to], clusters[to]));
+            state.refresh(response);
+            for side in 0..2 {
+                state
+                    .similarity
+                    .iter_mut()
+                    .for_each(|tracked| tracked.rebuild_slot(&state.patches, patches[side]));
+                if clusters[0] != clusters[1] {
+                    response
+                        .iter_mut()
+                        .for_each(|tracked| tracked.rebuild_slot(state.clusters(), clusters[side]));
+                }
+            }
         }
         Ok(is_accepted)
     }
 
-    fn merge(
-        &mut self,
-        state: &mut Clustering,
-        pair: [usize; 2],
-        [a, b]: [usize; 2],
-        stream: &mut Stream,
-        control: &Control,
-    ) -> Result<()> {
-        let ln_uniform = -stream.sample::<f64, _>(Exp1);
-        for (term, bank) in state.terms[self.terms.clone()].iter().zip(&mut self.bench) {
-            term.rebuild(bank, UNION, &self.union);
+    fn lay_out(&mut self, state: &Clustering, response: &[Tracked], proposal: Proposal) {
+        let bench = |Tracked { term, .. }: &Tracked, has_rest| Bench {
+            term: term.clone(),
+            bank: Bank::new(term.score.fields(), 1),
+            has_rest,
+        };
+        self.benches.clear();
+        self.benches.extend(state.similarity.iter().map(|tracked| bench(tracked, false)));
+        self.benches.extend(response.iter().map(|tracked| bench(tracked, true)));
+        for bench in &mut self.benches {
+            MERGED.iter().for_each(|&lane| bench.rebuild(lane, &[], &[]));
         }
-        let sizes = [a, b].map(|slot| state.partition.members(slot).len());
-        let others = state.partition.clusters() - 2;
-        let ln_odds = self.ln_score(state, &self.bench, UNION, &self.union)
-            - ln_split_odds(state, sizes, others)
-            - self.ln_current(state, a)
-            - self.ln_current(state, b);
-        // The deal's probability only falls as it goes on, so most merges fail before it starts.
-        let floor = ln_uniform - ln_odds;
-        if floor < 0.0 && self.deal(state, pair, Some(b), floor, stream, control)?.is_some() {
-            self.accept(state, &self.sides[1], b, a);
+        for (rest, cluster) in self.rest.iter_mut().zip(proposal.clusters) {
+            rest.clear();
+            if let Some(nest) = state.nest.as_ref().filter(|_| !response.is_empty()) {
+                let is_rest = |slot: usize| {
+                    nest.nesting.cluster_of[slot] as usize == cluster
+                        && !proposal.patches.contains(&slot)
+                };
+                state
+                    .patches
+                    .occupied()
+                    .filter(|&(slot, _)| is_rest(slot))
+                    .for_each(|(_, ids)| rest.extend(ids));
+            }
         }
-        Ok(())
     }
 
-    /// Deals the union to the two sides: at random, or as it stands if `second` is the slot of
-    /// side 1. Returns the log probability of that deal, unless it falls to `floor`.
-    fn deal(
+    /// Allocates the union to the two sides: at random for a split, and as it stands for a merge.
+    /// Returns the log probability of that allocation, unless it falls to `floor`.
+    fn allocate(
         &mut self,
         state: &Clustering,
-        pair: [usize; 2],
-        second: Option<usize>,
+        proposal: Proposal,
         floor: f64,
         stream: &mut Stream,
         control: &Control,
     ) -> Result<Option<f64>> {
-        let terms = &state.terms[self.terms.clone()];
         for (side, ids) in self.sides.iter_mut().enumerate() {
             ids.clear();
-            ids.push(pair[side] as u32);
-            terms
-                .iter()
-                .zip(&mut self.bench)
-                .for_each(|(term, bank)| term.rebuild(bank, side, ids));
+            ids.push(proposal.pair[side] as u32);
+            self.benches.iter_mut().for_each(|bench| bench.rebuild(side, &self.rest[side], ids));
         }
-        self.union.retain(|&id| !pair.contains(&(id as usize)));
+        self.union.retain(|&id| !proposal.pair.contains(&(id as usize)));
         self.union.shuffle(stream);
-        let (mut ln_deal, mut recent) = (0.0, 1.0);
+        let (mut ln_allocation, mut recent) = (0.0, 1.0);
         for &id in &self.union {
             let subject = id as usize;
             // Upper bounds serve as well as exact gains here: any rule makes a valid proposal.
-            let rows_in = |term: usize| terms[term].table.subject(subject);
-            self.weights.gather(Score::gains, (terms, &self.bench), 1, None, rows_in);
-            let pulls = [0, 1].map(|side| state.cohesion.pull(self.sides[side].len()));
-            let lean =
-                (self.weights.gains.upper(1) - self.weights.gains.upper(0)).clamp(-200.0, 200.0);
-            let shares = [pulls[0], pulls[1] * lean.exp()];
+            self.gains.reset(1, None);
+            for Bench { term, bank, .. } in &self.benches {
+                term.score.gains(bank, term.table.subject(subject), &mut self.gains);
+            }
+            let [first, second] = [0, 1].map(|side| state.cohesion.joining(self.sides[side].len()));
+            let ln_ratio = (self.gains.upper(1) - self.gains.upper(0)).clamp(-200.0, 200.0);
+            let shares = [first, second * ln_ratio.exp()];
             let total = shares[0] + shares[1];
-            let side = usize::from(match second {
-                Some(slot) => state.partition.slot_of(subject) == Some(slot),
-                None => stream.random::<f64>() * total < shares[1],
+            let side = usize::from(match proposal.is_split {
+                true => stream.random::<f64>() * total < shares[1],
+                false => state.patches.slot_of(subject) == Some(proposal.patches[1]),
             });
             self.sides[side].push(id);
-            for (term, bank) in terms.iter().zip(&mut self.bench) {
+            for bench in &mut self.benches {
+                let (term, block) = (&bench.term, bench.bank.block_mut(0));
                 if term
                     .score
-                    .shift(bank.block_mut(0), term.table.subject(subject), joining(side))
+                    .shift(block, term.table.subject(subject), joining(side))
                     .any(|lane| lane == side)
                 {
-                    term.rebuild(bank, side, &self.sides[side]);
+                    bench.rebuild(side, &self.rest[side], &self.sides[side]);
                 }
             }
             recent *= shares[side] / total;
             if recent < 1e-20 {
-                (ln_deal, recent) = (ln_deal + f64::ln(recent), 1.0);
-                if ln_deal <= floor {
+                (ln_allocation, recent) = (ln_allocation + f64::ln(recent), 1.0);
+                if ln_allocation <= floor {
                     return Ok(None);
                 }
             }
             control.check()?;
         }
-        Ok(Some(ln_deal + f64::ln(recent)).filter(|&ln_deal| ln_deal > floor))
+        Ok(Some(ln_allocation + f64::ln(recent)).filter(|&ln_allocation| ln_allocation > floor))
     }
 
-    fn ln_score(&self, state: &Clustering, banks: &[Bank], slot: usize, ids: &[u32]) -> f64 {
-        state.terms[self.terms.clone()]
-            .iter()
-            .zip(banks)
-            .map(|(term, bank)| term.ln_score(bank, slot, ids))
-            .sum()
-    }
-
-    fn ln_current(&self, state: &Clustering, slot: usize) -> f64 {
-        self.ln_score(state, &state.banks[self.terms.clone()], slot, state.partition.members(slot))
-    }
-
-    fn accept(&self, state: &mut Clustering, movers: &[u32], from: usize, to: usize) {
-        for &id in movers {
-            state.partition.assign(id as usize, to);
-        }
-        state.refresh();
-        state.rebuild_slot(self.terms.clone(), from);
-        state.rebuild_slot(self.terms.clone(), to);
+    fn ln_score(&self, lanes: [usize; 2], ids: [&[u32]; 2]) -> f64 {
+        let of = |bench: &Bench| {
+            (0..2).map(|side| bench.ln_score(lanes[side], &self.rest[side], ids[side])).sum::<f64>()
+        };
+        self.benches.iter().map(of).sum()
     }
 }

@@ -18,7 +18,7 @@ const SPLIT_MERGE_EFFORT: f64 = 1.0;
 const PATIENCE: usize = 8;
 const MOST_VISITS: usize = 400_000;
 
-impl Chain<'_, '_> {
+impl Chain<'_> {
     /// Gives every subject a cluster. `index` is the chain's place among its fellows.
     pub fn start(&mut self, index: usize, control: &Control) -> Result<()> {
         let subjects = self.model.subjects();
@@ -33,15 +33,16 @@ impl Chain<'_, '_> {
         order.shuffle(&mut self.stream);
         let clusters = clusters.min(self.state.cohesion.most_clusters());
         for (place, &subject) in order[..size].iter().enumerate() {
-            self.state.partition.assign(subject as usize, place % clusters);
+            self.state.assign(subject as usize, place % clusters, place % clusters);
         }
-        self.follow_globals();
-        self.start_parameters(control)?;
+        self.state.rebuild();
+        self.response.start(self.state.clusters(), &mut self.stream, control)?;
         while size < subjects {
             self.settle(&order[..size], control)?;
             let newcomers = size..subjects.min(2 * size);
             size = newcomers.end;
             self.sweep(order[newcomers].iter().map(|&subject| subject as usize), control)?;
+            self.response.after_sweep(self.state.clusters(), &mut self.stream);
             order[..size].sort_unstable();
         }
         Ok(())
@@ -55,7 +56,7 @@ impl Chain<'_, '_> {
         for iteration in 0..most {
             let split_off =
                 self.iterate(|place| sample[place] as usize, SPLIT_MERGE_EFFORT, control)?;
-            if 8 * split_off * self.state.partition.clusters() > sample.len() {
+            if 8 * split_off * self.state.patches.clusters() > sample.len() {
                 end = end.max(iteration + PATIENCE);
             }
             if iteration + 1 >= end {
@@ -63,17 +64,5 @@ impl Chain<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    fn start_parameters(&mut self, control: &Control) -> Result<()> {
-        let Some(offers) = &self.gibbs.offers else { return Ok(()) };
-        let base = self.conjugate.base();
-        let noise = base.shape.map_or(1.0, |shape| (base.scale / shape).sqrt());
-        let typical: Vec<f64> = base.mean.iter().copied().chain([noise]).collect();
-        for (slot, _) in self.state.partition.occupied() {
-            offers.score.set(self.state.banks[0].cell_mut(slot), &typical);
-        }
-        self.draw_latent_values();
-        self.draw_parameters(control)
     }
 }

@@ -8,13 +8,13 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde_json::{Value, json};
 
-use super::{Bank, Gains, Score, Term};
-use crate::likelihood::base::Base;
-use crate::likelihood::{Conjugate, Family, Held, Instantiated};
+use super::{Gains, Term};
 use crate::math::lanes::LANES;
 use crate::math::matrix::{Matrix, Vector};
 use crate::partition::Partition;
 use crate::random::{Stream, stream};
+use crate::response::collapsed::base::Base;
+use crate::response::collapsed::{Conjugate, Held};
 use crate::similarity::Similarity;
 use crate::table::Table;
 
@@ -32,7 +32,7 @@ enum Kind {
 use Kind::*;
 
 /// Only the first [`SUBJECTS`] are used. More rows switch on what scores keep for large data.
-fn table(kinds: &[Kind], missing: f64, rows: usize, stream: &mut Stream) -> Table<'static> {
+fn table(kinds: &[Kind], missing: f64, rows: usize, stream: &mut Stream) -> Table {
     let value = |&kind: &Kind| match kind {
         _ if stream.random_bool(missing) => f64::NAN,
         Number => stream.sample(StandardNormal),
@@ -99,7 +99,7 @@ fn similarities(is_complete: bool) -> Vec<(Value, Vec<Kind>)> {
     cases
 }
 
-fn likelihoods(starts: &'static [u32], stream: &mut Stream) -> Vec<Term<'static>> {
+fn likelihoods(starts: &[u32], stream: &mut Stream) -> Vec<Term> {
     let mut terms = Vec::new();
     for (size, spread, shape) in
         [(1, 2.0, Some(2.0)), (3, 1e7, Some(1.0)), (3, 1.0, None), (9, 0.5, Some(3.0))]
@@ -112,7 +112,7 @@ fn likelihoods(starts: &'static [u32], stream: &mut Stream) -> Vec<Term<'static>
                 (Matrix::identity(size, size) + Matrix::repeat(size, size, 0.2)) / spread;
             let base = Base { mean: Vector::repeat(size, 0.3), precision, shape, scale: 0.6 };
             let score = Arc::new(Conjugate::new(base, 10));
-            let table = Table::new(values, size + 1, starts).unwrap();
+            let table = Table::new(values, size + 1, starts.map(Arc::from)).unwrap();
             if starts.is_none() && shape.is_some() {
                 let held = Held::new(score.clone(), Vector::repeat(size, -0.4));
                 terms.push(Term { score: Arc::new(held), table: table.clone() });
@@ -161,6 +161,14 @@ fn conforms(name: &str, term: &Term, stream: &mut Stream) {
                 );
                 assert!((exact - expected).abs() < tolerance, "{name}: {exact} is not {expected}");
             }
+            if let Some(pooled) = term.score.pooled() {
+                let of_sums = pooled.ln_score_of(&mut pooled.sums(term.table.members(ids)));
+                let error = of_sums - from_scratch(term, ids);
+                assert!(
+                    error.abs() < 1e-6 * (1.0 + of_sums.abs()),
+                    "{name}: pooled is off by {error}"
+                );
+            }
             let (kept, fresh) = (term.ln_score(&bank, slot, ids), from_scratch(term, ids));
             assert!(
                 (kept - fresh).abs() < 1e-6 * (1.0 + fresh.abs()),
@@ -207,37 +215,7 @@ fn the_conjugate_likelihood_conforms_for_single_and_grouped_rows() {
     let mut stream = stream(2, 0);
     let starts: Vec<u32> =
         (0..=SUBJECTS as u32).map(|subject| (0..subject).map(|before| before % 4).sum()).collect();
-    for (index, term) in likelihoods(starts.leak(), &mut stream).iter().enumerate() {
+    for (index, term) in likelihoods(&starts, &mut stream).iter().enumerate() {
         conforms(&format!("likelihood {index}"), term, &mut stream);
-    }
-}
-
-#[test]
-fn instantiated_likelihoods_are_normalised() {
-    for family in [Family::Gaussian, Family::SkewNormal, Family::Ordinal { levels: 3 }] {
-        let score = Instantiated { family, design: 1 };
-        let mut bank = Bank::new(score.fields(), 1);
-        let parameters: &[f64] = match family {
-            Family::Gaussian => &[0.4, 0.7],
-            Family::SkewNormal => &[0.4, -1.5, 0.7],
-            Family::Ordinal { .. } => &[0.4, 1.0],
-        };
-        score.set(bank.cell_mut(0), parameters);
-        let likelihood = |first: f64, second: f64| {
-            let mut gains = Gains::default();
-            gains.reset(1, None);
-            score.gains(&bank, &[1.0, first, second], &mut gains);
-            gains.upper(0).exp()
-        };
-        let total: f64 = if let Family::Ordinal { .. } = family {
-            likelihood(f64::NEG_INFINITY, 0.0)
-                + likelihood(0.0, 0.9)
-                + likelihood(0.9, f64::INFINITY)
-        } else {
-            let below = (0..20_000)
-                .map(|step| likelihood(0.2 - 1e-3 * (f64::from(step) + 0.5), 0.0) * 1e-3);
-            below.sum::<f64>() + likelihood(0.2, 1.0)
-        };
-        assert!((total - 1.0).abs() < 1e-6, "{family:?}: {total}");
     }
 }

@@ -81,6 +81,13 @@ impl Gains {
         self.blocks[slot / LANES].slack[slot % LANES]
     }
 
+    #[inline(always)]
+    pub fn add_at(&mut self, slot: usize, upper: f64, slack: f64) {
+        let block = &mut self.blocks[slot / LANES];
+        block.upper[slot % LANES] += upper;
+        block.slack[slot % LANES] += slack;
+    }
+
     pub fn settle(&mut self, slot: usize, gain: f64) {
         let block = &mut self.blocks[slot / LANES];
         (block.upper[slot % LANES], block.slack[slot % LANES]) = (gain, 0.0);

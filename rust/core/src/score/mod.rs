@@ -7,13 +7,16 @@ mod bank;
 #[cfg(test)]
 mod conformance;
 mod gains;
+mod tracked;
 
 use std::sync::Arc;
 
 pub use bank::{Bank, Cell, CellMut, changed_lanes};
 pub use gains::{Gain, Gains, UNKNOWN};
+pub use tracked::{Tracked, joining};
 
 use crate::math::lanes::{LaneSet, Quad};
+use crate::random::Stream;
 use crate::table::{Members, Table};
 
 pub trait Score: Send + Sync {
@@ -57,16 +60,36 @@ pub trait Score: Send + Sync {
     fn is_bounded(&self) -> bool {
         false
     }
+
+    /// Whether cells hold parameters in place of sums, so that subjects' gains simply add up.
+    fn is_instantiated(&self) -> bool {
+        false
+    }
+
+    /// Gives an empty cell parameters from their prior, if cells hold any.
+    fn draw_from_prior(&self, _cell: CellMut, _stream: &mut Stream) {}
+
+    fn pooled(&self) -> Option<&dyn Pooled> {
+        None
+    }
+}
+
+/// A score of sums that add over subjects, so that a whole patch moves at the cost of one.
+pub trait Pooled {
+    fn sums(&self, members: Members) -> Vec<f64>;
+
+    /// It may overwrite the sums.
+    fn ln_score_of(&self, sums: &mut [f64]) -> f64;
 }
 
 /// A score with the subjects that it scores.
 #[derive(Clone)]
-pub struct Term<'a> {
+pub struct Term {
     pub score: Arc<dyn Score>,
-    pub table: Table<'a>,
+    pub table: Table,
 }
 
-impl Term<'_> {
+impl Term {
     /// A bank of empty clusters.
     pub fn bank(&self, blocks: usize) -> Bank {
         let mut bank = Bank::new(self.score.fields(), 0);

@@ -21,6 +21,7 @@ enum Rule {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Column {
     pub levels: usize,
     pub power: f64,
@@ -28,6 +29,7 @@ pub struct Column {
 
 /// A value is the index of its level.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Categories {
     rule: Rule,
     columns: Vec<Column>,

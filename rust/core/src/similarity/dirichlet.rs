@@ -14,6 +14,7 @@ use crate::{Result, vectorised};
 
 /// A value is the index of its level.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Settings {
     columns: Vec<Column>,
     concentration: f64,

@@ -29,7 +29,7 @@ pub enum Similarity {
 
 impl Similarity {
     /// Checks the settings against the subjects, and pairs the two.
-    pub fn term<'a>(&self, table: Table<'a>) -> Result<Term<'a>> {
+    pub fn term(&self, table: Table) -> Result<Term> {
         let score: Arc<dyn Score> = match self {
             Self::NormalColumns(settings) => Arc::new(settings.score(&table)?),
             Self::Wishart(settings) => Arc::new(settings.score(&table)?),

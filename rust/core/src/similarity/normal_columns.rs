@@ -14,6 +14,7 @@ use crate::table::{Members, Moments, Table};
 use crate::{Result, vectorised};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Column {
     mean: f64,
     kappa: f64,
@@ -24,6 +25,7 @@ pub struct Column {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Settings {
     columns: Vec<Column>,
     shape: f64,
@@ -120,7 +122,7 @@ impl NormalColumns {
                 let (head, tail) = block[group.first_field..].split_at(COLUMNS);
                 let rows = isa.load(head[COUNT]) * self.copies;
                 let kappa = rows + priors[0].kappa;
-                let pull = 0.5 * added * kappa / (kappa + added);
+                let weight = 0.5 * added * kappa / (kappa + added);
                 let (mut before, mut after, mut observed) = (isa.splat(1.0), isa.splat(1.0), 0);
                 for ((&value, prior), &[mean, scale]) in
                     values.iter().zip(priors).zip(tail.as_chunks().0)
@@ -128,7 +130,7 @@ impl NormalColumns {
                     if !value.is_nan() {
                         let deviation = value - isa.load(mean);
                         before *= scale;
-                        after *= (deviation * deviation).mul_add(pull, scale).max(prior.scale);
+                        after *= (deviation * deviation).mul_add(weight, scale).max(prior.scale);
                         observed += 1;
                     }
                 }

@@ -20,6 +20,7 @@ enum Rule {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Spread {
     rule: Rule,
     powers: Vec<f64>,

@@ -14,6 +14,7 @@ use crate::table::{Members, Table};
 use crate::{Result, unrolled, vectorised};
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Settings {
     mean: Vec<f64>,
     kappa: f64,

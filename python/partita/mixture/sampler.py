@@ -1,0 +1,200 @@
+"""Runs the chains of a product partition model."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from partita import _core
+from partita.arrays import Floats
+from partita.engine.moves import Moves
+from partita.memory import require_memory
+from partita.mixture.chains import Arrays, Chains, State
+from partita.mixture.tables import Tables
+from partita.running import length
+from partita.running.length import Request
+from partita.running.rounds import rounds
+from partita.running.schedule import Schedule
+from partita.running.workers import Workers
+
+Numbered: TypeAlias = tuple[int, State | None]
+"""A chain's index, and its state once it has started."""
+
+_WAY_OUT = "keep fewer draws or chains (thin runs as long and keeps less)"
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """All that decides the draws but their schedule, in a form that pickles."""
+
+    settings: dict[str, Any]
+    tables: Tables
+    moves: Moves
+
+    @cached_property
+    def core(self) -> _core.Model:
+        return _core.Model(json.dumps(self.settings), self.tables)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampler, (self.settings, self.tables, self.moves)
+
+    def start(self, request: Request, workers: Workers) -> tuple[Chains, KeyboardInterrupt | None]:
+        """The chains, as far as Ctrl-C let them get. It raises if they have no draws yet."""
+        schedule, early = request.schedule, request.schedule.burn_in // 2
+        self._require_room(schedule, 1)
+        states: Sequence[Numbered] = [(index, None) for index in range(schedule.chains)]
+        done = 0
+        if request.chooses_burn_in:
+            states, done, thin = self._burn_in(schedule, early, states, workers)
+            schedule = dataclasses.replace(
+                schedule, burn_in=done, thin=thin if request.chooses_thin else schedule.thin
+            )
+        labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
+        return self._draw(
+            Chains(schedule, early, labels, [{}] * schedule.chains, []), states, done, workers
+        )
+
+    def extend(
+        self, chains: Chains, draws: int, workers: Workers
+    ) -> tuple[Chains, KeyboardInterrupt | None]:
+        """The chains with that many more draws, or as many as Ctrl-C allowed."""
+        before = chains.schedule
+        schedule = dataclasses.replace(before, draws=before.draws + draws)
+        self._require_room(schedule, chains.patch_labels.itemsize)
+        done = before.burn_in + before.draws * before.thin
+        return self._draw(
+            dataclasses.replace(chains, schedule=schedule),
+            list(enumerate(chains.states)),
+            done,
+            workers,
+        )
+
+    def _require_room(self, schedule: Schedule, label_bytes: int) -> None:
+        total, widest = (
+            schedule.chains * schedule.draws,
+            max((t.shape[1] for t in self.tables.response.values()), default=0),
+        )
+        per_draw = self.tables.count * label_bytes + 2 * 8 * (16 + 4 * widest)
+        require_memory(
+            total * per_draw, f"{total:,} draws of {self.tables.count:,} subjects", _WAY_OUT
+        )
+
+    def _burn_in(
+        self, schedule: Schedule, early: int, states: Sequence[Numbered], workers: Workers
+    ) -> tuple[Sequence[Numbered], int, int]:
+        """Doubles the burn-in until the chains agree. Returns their states, its length and a
+        thin."""
+        rows = self.tables.count if self.tables.starts is None else int(self.tables.starts[-1])
+        done, thin = 0, 1
+        for end in length.stages(rows):
+            half = dataclasses.replace(schedule, burn_in=end // 2, thin=1)
+            parts = list(
+                self._rounds(half, early, states, range(done, end), workers, has_labels=False)
+            )
+            states, done = parts[-1][0], end
+            traces = np.concatenate(
+                [_traces(draws) for _, draws in parts if len(draws[0]["clusters"])], axis=2
+            )
+            do_agree, thin = length.judge(traces, rows)
+            if do_agree:
+                break
+        return states, done, thin
+
+    def _draw(
+        self, chains: Chains, states: Sequence[Numbered], done: int, workers: Workers
+    ) -> tuple[Chains, KeyboardInterrupt | None]:
+        schedule, kept = chains.schedule, chains.patch_labels.shape[1]
+        labels = np.empty(
+            (schedule.chains, schedule.draws, self.tables.count), chains.patch_labels.dtype
+        )
+        labels[:, :kept] = chains.patch_labels
+        # One entry for each round, so that Ctrl-C finds them consistent at any moment.
+        reached, stop = [(kept, states, chains.draws)], None
+        iterations = range(done, schedule.burn_in + schedule.draws * schedule.thin)
+        try:
+            for states, draws in self._rounds(schedule, chains.early, states, iterations, workers):  # noqa: B020
+                new = np.stack([chain.pop("labels") for chain in draws])
+                if (
+                    needed := np.min_scalar_type(int(new.max(initial=0)))
+                ).itemsize > labels.itemsize:
+                    self._require_room(schedule, needed.itemsize)
+                    labels = labels.astype(needed)
+                labels[:, kept : kept + new.shape[1]] = new
+                kept += new.shape[1]
+                reached.append((kept, states, draws))
+                reached[-2] = (0, [], reached[-2][2])
+        except KeyboardInterrupt as signal:
+            if not reached[-1][0]:
+                raise
+            stop = signal
+        kept, states, _ = reached[-1]
+        joined = [_joined(parts) for parts in zip(*(draws for *_, draws in reached), strict=True)]
+        schedule = dataclasses.replace(schedule, draws=kept)
+        return Chains(
+            schedule,
+            chains.early,
+            labels[:, :kept],
+            joined,
+            [state for _, state in states if state],
+        ), stop
+
+    def _rounds(
+        self,
+        schedule: Schedule,
+        early: int,
+        states: Sequence[Numbered],
+        iterations: range,
+        workers: Workers,
+        *,
+        has_labels: bool = True,
+    ) -> Iterator[tuple[list[Numbered], list[Arrays]]]:
+        plan = {
+            "seed": schedule.seed,
+            "burn_in": schedule.burn_in,
+            "thin": schedule.thin,
+            "early": early,
+        }
+        plan_text = json.dumps(plan | {"has_labels": has_labels, "moves": vars(self.moves)})
+        return rounds(
+            partial(self._advance, plan_text),
+            states,
+            iterations.start,
+            iterations.stop,
+            workers,
+            _core.EPOCH,
+        )
+
+    def _advance(
+        self,
+        plan: str,
+        states: Sequence[Numbered],
+        start: int,
+        stop: int,
+        threads: int | None,
+        control: _core.Control,
+    ) -> list[tuple[Numbered, Arrays]]:
+        results = self.core.advance(plan, states, start, stop, threads, control)
+        return [
+            ((index, State(**state)), draws)
+            for (index, _), (state, draws) in zip(states, results, strict=True)
+        ]
+
+
+def _joined(parts: Sequence[Arrays]) -> Arrays:
+    names = dict.fromkeys(name for part in parts for name in part)
+    return {name: np.concatenate([part[name] for part in parts if name in part]) for name in names}
+
+
+def _traces(draws: list[Arrays]) -> Floats:
+    """(quantities, chains, draws) of what the diagnostics of a fit will read."""
+    names = ("clusters", "log_likelihood", "predictions", "shared", "cuts", "occasion_variance")
+    by_chain = [
+        np.column_stack([chain[name] for name in names if name in chain]) for chain in draws
+    ]
+    return np.moveaxis(np.array(by_chain, np.float64), 2, 0)

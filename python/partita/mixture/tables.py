@@ -1,0 +1,45 @@
+"""The arrays that the Rust core reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partita.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Training subjects, with their rows in order, or new cases."""
+
+    response: dict[str, Floats]
+    """The response's tables, by the names that its family knows."""
+    count: int
+    covariates: list[Floats] = field(default_factory=list)
+    """One table for each term of the similarity."""
+    starts: NDArray[np.uint32] | None = None
+    """Each training subject's first row, then the number of rows."""
+    completions: int = 1
+    """The rows of each new case, which are ways to fill its missing predictors."""
+    known: NDArray[np.int64] | None = None
+    """Each new case's training subject, or -1."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(aligned(state))
+
+    @property
+    def rows(self) -> Floats:
+        """A regression's design, then its response."""
+        return self.response["rows"]
+
+
+def aligned(value: Any) -> Any:
+    """Some executors unpickle arrays at odd addresses, from which the core cannot read."""
+    if isinstance(value, dict):
+        return {name: aligned(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(aligned, value))
+    return np.require(value, requirements=["C", "A"]) if isinstance(value, np.ndarray) else value

@@ -1,0 +1,199 @@
+//! How a recorded response arises from a latent Gaussian regression. Each family is one file.
+
+mod gaussian;
+mod ordinal;
+mod recording;
+mod skew_normal;
+
+use serde::Deserialize;
+
+pub use gaussian::Gaussian;
+pub use ordinal::Ordinal;
+pub use skew_normal::SkewNormal;
+
+use super::regression::{self, Regression};
+use super::{Law, Response};
+use crate::math::lanes::{F4, Isa};
+use crate::math::mixture::Kernel;
+use crate::random::Stream;
+use crate::table::Inputs;
+use crate::{Control, Result};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settings {
+    Gaussian(Gaussian),
+    SkewNormal(SkewNormal),
+    Ordinal(Ordinal),
+}
+
+impl Settings {
+    pub fn regression(
+        self,
+        settings: regression::Settings,
+        inputs: &Inputs,
+    ) -> Result<Box<dyn Response>> {
+        Ok(match self {
+            Self::Gaussian(family) => Box::new(Regression::new(family, settings, inputs)?),
+            Self::SkewNormal(family) => Box::new(Regression::new(family, settings, inputs)?),
+            Self::Ordinal(family) => Box::new(Regression::new(family, settings, inputs)?),
+        })
+    }
+}
+
+/// What is known of one row's response. Usually it is a lower and an upper limit, which are equal
+/// for an exact value.
+pub type Observed = [f64; 2];
+
+/// The law of a row's latent value in four clusters.
+#[derive(Clone, Copy)]
+pub struct Latent<S: Isa> {
+    pub location: F4<S>,
+    pub scale: F4<S>,
+    /// ψ over the noise's standard deviation, or 0.
+    pub slant: F4<S>,
+}
+
+/// One cluster's noise: `skew` |N(0, 1)| + `spread` N(0, 1).
+#[derive(Clone, Copy)]
+pub struct Noise {
+    pub skew: f64,
+    pub spread: f64,
+}
+
+/// A sum of logarithms, some of which wait as a product so that they share one logarithm.
+#[derive(Clone, Copy)]
+pub struct LnSum<S: Isa> {
+    sum: F4<S>,
+    product: F4<S>,
+}
+
+impl<S: Isa> LnSum<S> {
+    #[inline(always)]
+    pub fn new(isa: S) -> Self {
+        Self { sum: isa.splat(0.0), product: isa.splat(1.0) }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, term: F4<S>) {
+        self.sum += term;
+    }
+
+    /// Adds ln(factor) + exponent.
+    #[inline(always)]
+    pub fn add_split(&mut self, (factor, exponent): (F4<S>, F4<S>)) {
+        (self.sum, self.product) = (self.sum + exponent, self.product * factor);
+        if self.product.below(1e-100).any() || self.product.above(1e100).any() {
+            *self = Self { sum: self.total(), product: factor.isa().splat(1.0) };
+        }
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> F4<S> {
+        self.sum + self.product.ln()
+    }
+}
+
+pub trait Family: Clone + Send + Sync + 'static {
+    /// Whether the noise's variance is unknown. Otherwise it is 1.
+    const HAS_NOISE: bool = true;
+    /// Whether each cluster has a ψ after its coefficients.
+    const HAS_SKEW: bool = false;
+    /// Whether an exact value is the latent value itself, so that the sweep can be collapsed.
+    const IS_CONJUGATE: bool = false;
+    const KERNEL: Kernel = Kernel::Normal;
+    /// The name of the unknowns that the family has of its own.
+    const OWN: &'static str = "";
+
+    /// Whether a row of the data is one that this family could give.
+    fn allows(&self, [lower, upper]: Observed) -> bool {
+        lower <= upper
+    }
+
+    fn starting_own(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    fn learns_own(&self) -> bool {
+        false
+    }
+
+    /// Draws the family's own unknowns, given each row's record, location and cluster's noise.
+    fn update_own(&self, _own: &mut [f64], _rows: &[(Observed, f64, Noise)], _: &mut Stream) {}
+
+    /// What a record says of the latent value.
+    #[inline(always)]
+    fn observe(&self, recorded: Observed, _own: &[f64]) -> Observed {
+        recorded
+    }
+
+    /// Adds a row's log likelihood, with its latent value integrated out.
+    fn add_ln_likelihood<S: Isa>(&self, observed: Observed, latent: Latent<S>, sum: &mut LnSum<S>);
+
+    /// An exact draw of the latent value, and of the half-normal that ψ multiplies.
+    fn draw_latent(
+        &self,
+        isa: impl Isa,
+        observed: Observed,
+        location: f64,
+        noise: Noise,
+        stream: &mut Stream,
+    ) -> (f64, f64);
+
+    /// The mean of the recorded response, in the data's units.
+    fn mean<S: Isa>(&self, latent: Latent<S>, own: &[f64]) -> F4<S>;
+
+    /// P(response > `value`).
+    #[inline(always)]
+    fn survival<S: Isa>(&self, value: f64, latent: Latent<S>, _own: &[f64]) -> F4<S> {
+        Self::KERNEL.survival((value - latent.location) / latent.scale, latent.slant)
+    }
+
+    fn quantiles(&self, law: &mut Law, probabilities: &[f64], out: &mut [f64]) {
+        law.quantiles(probabilities, out);
+    }
+
+    fn densities(&self, law: &mut Law, grid: &[f64], out: &mut [f64], control: &Control) {
+        // The caller reports an interruption.
+        _ = law.mix_all().densities(grid, out, control);
+    }
+
+    /// A latent value in the data's units, before any rounding.
+    fn restore(&self, latent: f64) -> f64 {
+        latent
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pulp::Scalar256b as Plain;
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    /// Densities below a point, an interval's mass, and the two open ends come to 1.
+    fn assert_normalised(family: impl Family, slant: f64) {
+        let likelihood = |observed: Observed| {
+            let (location, scale, mut sum) =
+                (Plain.splat(0.4), Plain.splat(0.7), LnSum::new(Plain));
+            family.add_ln_likelihood(
+                observed,
+                Latent { location, scale, slant: Plain.splat(slant) },
+                &mut sum,
+            );
+            sum.total().quad()[0].exp()
+        };
+        let exact =
+            (0..1000).map(|step| 1e-3 * likelihood([1e-3 * (f64::from(step) + 0.5) - 0.8; 2]));
+        let intervals = [[f64::NEG_INFINITY, -0.8], [0.2, 0.25], [0.25, 1.5], [1.5, f64::INFINITY]];
+        let total = exact.chain(intervals.map(likelihood)).sum::<f64>();
+        assert!((total - 1.0).abs() < 1e-6, "{total}");
+    }
+
+    #[test]
+    fn likelihoods_are_normalised() {
+        let recording = json!({"centre": 0.0, "scale": 1.0, "is_log": false, "steps": []});
+        assert_normalised(from_value::<Gaussian>(recording.clone()).unwrap(), 0.0);
+        assert_normalised(from_value::<SkewNormal>(recording).unwrap(), -2.1);
+    }
+}
