@@ -64,4 +64,4 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
             "Coefficients are on the scale of log gaps. The mean gap does not exist under an "
             "inverse gamma prior, so predictions give the median, in the `mean` columns too."
         )
-    return said
+    return said + getattr(problem, "notes", list)()

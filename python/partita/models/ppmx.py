@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from partita.checks import flag
 from partita.mixture.specification import Specification, is_nested
 from partita.models.partition_model import PartitionModel
 from partita.parts.cohesions import NGG, Cohesion
@@ -31,6 +32,8 @@ class PPMx(PartitionModel):
     shared_prior : Of the shared coefficients.
     nested : Whether patches of covariate space may share a regression. By default they may, unless
         a cohesion or a similarity is given.
+    trend : Whether all clusters share a smooth surface. By default they do only if it clearly
+        predicts better, and never with a given cohesion or similarity, or with `nested=False`.
     """
 
     response: str
@@ -44,6 +47,7 @@ class PPMx(PartitionModel):
     censored: str | None = None
     shared_prior: Normal | None = None
     nested: bool | None = None
+    trend: bool | None = None
 
     def __post_init__(self) -> None:
         self._check_columns(
@@ -66,4 +70,11 @@ class PPMx(PartitionModel):
             censored=self.censored,
             shared_prior=self.shared_prior,
             nested=is_nested(self.nested, self.cohesion, self.similarity),
+            trend=self._trend(),
         )
+
+    def _trend(self) -> bool | None:
+        if self.trend is not None:
+            return flag("trend", self.trend)
+        is_published = self.cohesion is not None or self.similarity is not None
+        return False if is_published or self.nested is False else None
