@@ -127,7 +127,9 @@ def bart(x, y, new, binary):
         probit = stochtree.OutcomeModel(outcome="binary", link="probit")
         settings |= {"outcome_model": probit, "sample_sigma2_global": False}
     model = stochtree.BARTModel()
-    model.sample(X_train=x, y_train=y, X_test=new, num_gfr=10, num_mcmc=500, general_params=settings)
+    model.sample(
+        X_train=x, y_train=y, X_test=new, num_gfr=10, num_mcmc=500, general_params=settings
+    )
     return (ndtr(model.y_hat_test) if binary else model.y_hat_test).mean(axis=1)
 
 

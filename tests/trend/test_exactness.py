@@ -53,7 +53,7 @@ def test_every_hyperparameter_has_the_gradient_of_finite_differences():
     def evidence(vector):
         at = Parameters(prior, vector, unit_noise=False)
         points = at.points(rows, shared[:, None])
-        noise = (at.noise + rows.missing @ at.missing, subjects, at.between)
+        noise = (at.noise(rows) + rows.missing @ at.missing, subjects, at.between)
         value, by_point, by_variance, weights, precisions = _core.trend_evidence(
             at.kernel(1), points, y, noise
         )

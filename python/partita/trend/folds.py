@@ -26,9 +26,9 @@ def cross_fit(
     n, folds = len(data.values), [data.subjects % FOLDS == fold for fold in range(FOLDS)]
     left_out, latent = np.empty((n, data.shared.shape[1] + 2)), np.empty((n, 2))
     processes = []
-    for seed, own in enumerate(folds):
+    for fold, own in enumerate(folds):
         rows = np.flatnonzero(own if own.all() else ~own)
-        parameters = learn(prior, data, observed.encoded, line, rows, seed)
+        parameters = learn(prior, data, observed.encoded, line, rows, fold)
         process, table, laws = Process.settle(parameters, observed, data, line.sites, threads)
         table[:, -1] += observed.encoded.missing @ parameters.missing
         left_out[own], latent[own] = table[own], laws[own]

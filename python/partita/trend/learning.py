@@ -18,6 +18,9 @@ from partita.trend.training import Training
 STEPS = 50
 BATCH = 256
 RATE = 0.35
+_EQUAL_NOISE_STEPS = (0, STEPS // 2, STEPS)
+"""For how long each fold holds the noise equal. Unequal noise helps with a skewed response, but
+can write off rows that the surface would have fitted, so the folds hedge."""
 _FRESH_ROWS = 8 * BATCH
 """With more rows, most of a batch's sites are still those of the linear fit."""
 SHARED_SD = 3.0
@@ -29,10 +32,10 @@ _ROWS_TOGETHER = 8
 
 
 def learn(
-    prior: Prior, data: Training, encoded: Encoded, line: LinearFit, rows: Integers, seed: int
+    prior: Prior, data: Training, encoded: Encoded, line: LinearFit, rows: Integers, fold: int
 ) -> Parameters:
     """The hyperparameters that suit `rows`. The climb starts from the linear fit."""
-    rng, sites, vector = np.random.default_rng(seed), line.sites.copy(), prior.start(line.noise)
+    rng, sites, vector = np.random.default_rng(fold), line.sites.copy(), prior.start(line.noise)
     shared, is_exact = SHARED_SD * data.standard_shared, data.is_exact
     momentum, squares = np.zeros((2, len(vector)))
     for step in range(1, STEPS + 1):
@@ -45,7 +48,7 @@ def learn(
             batch = _neighbours(rows, encoded, parameters, rng)
         some = encoded[batch]
         kernel, points = parameters.kernel(shared.shape[1]), parameters.points(some, shared[batch])
-        noise = parameters.noise + data.extra[batch] + some.missing @ parameters.missing
+        noise = parameters.noise(some) + data.extra[batch] + some.missing @ parameters.missing
         between = parameters.between * data.has_subjects
         # Stale sites are brought up to date first.
         for _ in range(1 if is_exact or len(rows) <= _FRESH_ROWS else 2):
@@ -70,6 +73,8 @@ def learn(
         squares += 0.1 * (gradient**2 - squares)
         # The added constant stills the hyperparameters of which the data say little.
         direction = momentum / (1 - 0.7**step) / (np.sqrt(squares / (1 - 0.9**step)) + 1)
+        if step <= _EQUAL_NOISE_STEPS[fold]:
+            prior.named(direction)["unequal"][:] = 0
         rate = RATE * min(1, 2 * (1 - step / (STEPS + 1)))
         vector = np.clip(vector + rate * prior.pace * direction, -LARGEST, LARGEST)
     return Parameters(prior, vector, data.unit_noise)

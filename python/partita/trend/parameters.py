@@ -61,6 +61,8 @@ class Prior:
             "steps": (np.zeros((warped, SEGMENTS)), 0.2, 1.0),
             # Log variances: of the last three parts, between subjects, and of the noise.
             "variances": (_LOG_VARIANCES, 2.0, 1.0),
+            # The slopes of the log noise in the inputs, and what missing values add to it.
+            "unequal": (np.zeros(len(inputs.owners)), 0.35 / np.sqrt(columns), 0.3),
             "missing": (np.full(columns, -4.0), 1.5, 1.0),
         }
         self._places, end = {}, 0
@@ -106,7 +108,7 @@ class Parameters:
         self._rises = rises / rises.sum(axis=1, keepdims=True)
         self._variances = np.exp(named["variances"])
         self.between = float(self._variances[3])
-        self.noise = 1.0 if unit_noise else float(self._variances[4]) + _LEAST_NOISE
+        self._unequal = named["unequal"]
         self.missing = np.exp(named["missing"]) * inputs.has_missing
         """What a missing value in each column adds to a row's variance."""
 
@@ -114,6 +116,18 @@ class Parameters:
         """The kernel of `points` with so many shared columns."""
         n, warped = self._scales.shape[1], self._prior.inputs.n_warped
         return [1 + n_shared + n + _DEGREE * warped, warped, n, n, n], self._variances[:3].tolist()
+
+    def _ranks(self, rows: Encoded) -> Floats:
+        """The inputs by their segments of quantiles, so that no far value counts for much."""
+        places = (rows.segment % SEGMENTS + rows.fraction) / self._prior.inputs.used.sum(axis=1)
+        return np.hstack([_WIDTH * (places - 0.5), rows.plain[:, places.shape[1] :]])
+
+    def noise(self, rows: Encoded) -> Floats:
+        """Each row's noise variance. Letting it vary keeps noisy rows from bending the surface."""
+        if self._unit_noise:
+            return np.ones(len(rows.plain))
+        logs = np.clip(self._ranks(rows) @ self._unequal, -LARGEST, LARGEST)
+        return np.asarray(self._variances[4] * np.exp(logs) + _LEAST_NOISE)
 
     def _warp(self, rows: Encoded) -> Floats:
         starts = np.cumsum(self._rises, axis=1) - self._rises - 0.5
@@ -172,8 +186,11 @@ class Parameters:
         named["steps"][:], named["waves"][:] = by_log, by_log @ _WAVES.T
         named["raw"][:] = (by_log * self._skews).sum(axis=1)
 
-        noise = 0.0 if self._unit_noise else by_noise.sum()
-        named["variances"][:] = np.append(by_variance, noise) * self._variances
+        named["variances"][:-1] = by_variance * self._variances[:-1]
+        if not self._unit_noise:
+            by_log_noise = by_noise * (self.noise(rows) - _LEAST_NOISE)
+            named["variances"][-1] = by_log_noise.sum()
+            named["unequal"][:] = by_log_noise @ self._ranks(rows)
         named["missing"][:] = by_noise @ rows.missing * self.missing
         return result
 

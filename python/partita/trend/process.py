@@ -87,7 +87,8 @@ class Process:
     ) -> tuple[Process, Floats, Floats]:
         """Runs expectation propagation. Returns the process, its `left_out`, and the mean and
         variance of each row's latent response given the other subjects."""
-        noise = parameters.noise + data.extra + observed.encoded.missing @ parameters.missing
+        own_noise = parameters.noise(observed.encoded)
+        noise = own_noise + data.extra + observed.encoded.missing @ parameters.missing
         process = cls(parameters, observed, sites, np.zeros(data.shared.shape[1]))
         for remaining in reversed(range(1 if data.is_exact else 1 + _PASSES)):
             process.sites = np.column_stack([sites[:, 0], sites[:, 1] + noise])
@@ -100,7 +101,9 @@ class Process:
         if data.has_subjects:
             table = process.left_out(threads)
             mean = table[:, 0] + (data.shared - table[:, 1:-1]) @ process.effects
-        return process, table, np.column_stack([mean, table[:, -1] + noise + process._between])
+        # One noise for all rows, so that only a better mean outscores the linear fit.
+        variance = table[:, -1] + noise - own_noise + np.median(own_noise) + process._between
+        return process, table, np.column_stack([mean, variance])
 
     def _shared_effects(self, table: Floats, data: Training) -> Floats:
         """Generalised least squares: a left-out residual over its variance is a row of K⁻¹y."""
