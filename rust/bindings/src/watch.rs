@@ -1,4 +1,4 @@
-//! Runs core work off the GIL while the calling thread watches for Ctrl-C and reports progress.
+//! Runs core work off the GIL while the calling thread watches for Ctrl-C.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -103,21 +103,6 @@ pub fn run_under<T: Send>(
     control: &Control,
     work: impl FnOnce(&Control) -> partita_core::Result<T> + Send,
 ) -> PyResult<T> {
-    match run_to_stop(py, threads, None, control, work)? {
-        (_, Some(signal)) => Err(signal),
-        (result, None) => result.map_err(to_python),
-    }
-}
-
-/// Returns what `work` returned beside the exception, if any, that asked it to stop, so that a
-/// sampler can hand back its draws so far. `progress` is called with [`Control::steps`].
-pub fn run_to_stop<T: Send>(
-    py: Python<'_>,
-    threads: Option<usize>,
-    progress: Option<&Bound<'_, PyAny>>,
-    control: &Control,
-    work: impl FnOnce(&Control) -> T + Send,
-) -> PyResult<(T, Option<PyErr>)> {
     // The pool lives for this call alone, so a process that forks later inherits no dead threads.
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads.unwrap_or(0))
@@ -130,11 +115,10 @@ pub fn run_to_stop<T: Send>(
         scope.spawn(move |_| drop(sender.send(catch_unwind(AssertUnwindSafe(|| work(control))))));
         loop {
             let outcome = detach(py, || receiver.lock().ok()?.recv_timeout(POLL).ok());
-            if signal.is_none() {
-                let report = |()| progress.map(|f| f.call1((control.steps(),))).transpose();
-                signal = py.check_signals().and_then(report).err();
-            }
-            if signal.is_some() {
+            if signal.is_none()
+                && let Err(error) = py.check_signals()
+            {
+                signal = Some(error);
                 control.stop();
             }
             if let Some(outcome) = outcome {
@@ -143,5 +127,9 @@ pub fn run_to_stop<T: Send>(
         }
     });
     let fault = |_| PyRuntimeError::new_err("partita's core failed; please report this as a bug");
-    Ok((outcome.map_err(fault)?, signal))
+    let result = outcome.map_err(fault)?;
+    match signal {
+        Some(signal) => Err(signal),
+        None => result.map_err(to_python),
+    }
 }
