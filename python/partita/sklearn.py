@@ -42,9 +42,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         cohesion: Any = None,
         similarity: Any = None,
         likelihood: Any = None,
+        nested: bool | None = None,
+        trend: bool | None = None,
         draws: int = 1000,
-        burn_in: int = 1000,
-        thin: int = 1,
+        burn_in: int | None = None,
+        thin: int | None = None,
         chains: int = 4,
         threads: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -54,6 +56,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.cohesion = cohesion
         self.similarity = similarity
         self.likelihood = likelihood
+        self.nested = nested
+        self.trend = trend
         self.draws = draws
         self.burn_in = burn_in
         self.thin = thin
@@ -105,6 +109,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "cohesion": self.cohesion,
             "similarity": self.similarity,
             "likelihood": self.likelihood or default_likelihood,
+            "nested": self.nested,
+            "trend": self.trend,
         }
         model = PPMx(
             response=response,
@@ -141,7 +147,7 @@ class PPMxRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     Parameters
     ----------
     covariates, predictors : As in `PPMx`; by default, every column. An array's are x0, x1, ...
-    cohesion, similarity, likelihood : As in `PPMx`.
+    cohesion, similarity, likelihood, nested, trend : As in `PPMx`.
     draws, burn_in, thin, chains, threads : As in `PPMx.fit`.
     random_state : The seed, or a generator from which to draw it.
     """
@@ -174,7 +180,7 @@ class PPMxClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    covariates, predictors, cohesion, similarity : As in `PPMxRegressor`.
+    covariates, predictors, cohesion, similarity, nested, trend : As in `PPMxRegressor`.
     likelihood : A `Probit`, to set its prior.
     draws, burn_in, thin, chains, threads, random_state : As in `PPMxRegressor`.
     """
