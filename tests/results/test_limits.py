@@ -35,6 +35,26 @@ def test_a_pointwise_likelihood_too_large_for_arviz_has_a_way_out(monkeypatch):
     assert "log_likelihood" not in fit.to_arviz(log_likelihood=False)
 
 
+WIDE = np.linspace(0.01, 0.99, 200_000)
+GROWING = {
+    "density": lambda fit, new: fit.density(new, WIDE),
+    "quantiles": lambda fit, new: fit.quantiles(new, WIDE),
+    "survival": lambda fit, new: fit.survival(new, WIDE),
+    "next_gap_density": lambda fit, _: fit.next_gap_density(WIDE),
+    "next_gap_survival": lambda fit, _: fit.next_gap_survival(WIDE),
+}
+
+
+@pytest.mark.parametrize("name", ["ppmx", "joint_dpm", "gap_times", "curve_exact", "curve_rjmcmc"])
+def test_a_result_that_grows_with_its_arguments_is_refused(name, monkeypatch):
+    fit, new = fitted(name), CASES[name].data.head(25)
+    monkeypatch.setattr(limits, "free_memory", lambda: 20 * 10**6)
+    for method, call in GROWING.items():
+        if method == "density" or hasattr(fit, method):
+            with pytest.raises(ModelError, match="of memory"):
+                call(fit, new)
+
+
 @pytest.mark.parametrize(
     ("files", "room"),
     [
