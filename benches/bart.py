@@ -139,7 +139,8 @@ def boosted(x, y, new, binary):
     settings |= {"min_data_in_leaf": min(20, len(y) // 20 + 1), "num_threads": 1, "verbose": -1}
     stop = lightgbm.early_stopping(50, verbose=False)
     path = lightgbm.cv(settings, lightgbm.Dataset(x, y), 2000, stratified=binary, callbacks=[stop])
-    return lightgbm.train(settings, lightgbm.Dataset(x, y), len([*path.values()][0])).predict(new)
+    trees = len(next(iter(path.values())))
+    return lightgbm.train(settings, lightgbm.Dataset(x, y), trees).predict(new)
 
 
 PEERS = {"least squares": linear, "BART": stochtree and bart, "LightGBM": lightgbm and boosted}

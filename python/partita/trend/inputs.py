@@ -12,7 +12,7 @@ from partita.data.columns import Column
 
 SEGMENTS = 24
 """A numeric column is warped piecewise linearly, between this many of its quantiles."""
-MOST_LEVELS = 128
+MOST_LEVELS = 500
 """The rarer levels of a column with more than this are pooled."""
 _FARTHEST = 1e4
 """In standard deviations. It keeps a wild new value from overflowing."""
