@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
@@ -177,6 +177,8 @@ class Column:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in plain.items()
         }
+        if not isinstance(fields["name"], str) or fields["kind"] not in get_args(Kind):
+            raise ValueError(f"{plain!r:.100} is not a column")
         return cls(**fields)
 
 
