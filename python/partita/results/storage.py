@@ -65,6 +65,7 @@ def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
         "kind": posterior.kind,
         "model": to_plain(posterior.model),
         "schedule": dataclasses.asdict(posterior.schedule),
+        "table": _outline(posterior.data),
         "values": saved.values,
         "arrays": list(saved.arrays),
     }
@@ -77,6 +78,10 @@ def _write_archive(posterior: Posterior, file: IO[bytes]) -> None:
             with archive.open(f"{place}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
         archive.writestr(zipfile.ZipInfo(_SEAL), _seal(archive))
+
+
+def _outline(table: pl.DataFrame) -> dict[str, Any]:
+    return {"rows": table.height, "columns": table.columns}
 
 
 def _seal(archive: zipfile.ZipFile) -> bytes:
@@ -129,9 +134,12 @@ def _read_archive(
             arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
             if member.read(1):  # The checksum is tested on reaching the end.
                 raise ModelError(f"array {name!r} is longer than it says")
+    table = pl.read_parquet(archive.read(_DATA))
+    if "table" in header and header["table"] != _outline(table):
+        raise ModelError("its table is not the one that was fitted")
     return kind.from_saved(
         from_plain(header["model"]),
-        pl.read_parquet(archive.read(_DATA)),
+        table,
         Schedule.checked(**header["schedule"]),
         kind.migrated(Saved(header["values"], arrays), header["format"]),
     )
