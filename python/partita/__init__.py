@@ -9,6 +9,7 @@ from partita.errors import ConvergenceWarning, DataError, Interrupted, ModelErro
 from partita.loading import load
 from partita.models.dirichlet import DPM, JointDPM
 from partita.models.gap_times import GapTimes
+from partita.models.mixture import Mixture
 from partita.models.ppmx import PPMx
 from partita.models.restricted import RestrictedDPM
 from partita.parts.cohesions import DP, NGG, FiniteMixture, PitmanYor, Uniform
@@ -50,6 +51,7 @@ __all__ = [
     "Interrupted",
     "JointDPM",
     "Loo",
+    "Mixture",
     "ModelError",
     "NoSimilarity",
     "Normal",

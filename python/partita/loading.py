@@ -7,6 +7,8 @@ import os
 from partita.curves.fit import CurveFit
 from partita.curves.sampled import Sampled
 from partita.curves.solved import Solved
+from partita.joint.fit import MixtureFit
+from partita.joint.posterior import MixturePosterior
 from partita.mixture.fit import GapFit, RegressionFit
 from partita.mixture.gaps import GapPosterior
 from partita.mixture.regression import RegressionPosterior
@@ -17,6 +19,7 @@ from partita.results.posterior import Posterior
 _FIT_TYPES: dict[type[Posterior], type[Fit]] = {
     RegressionPosterior: RegressionFit,
     GapPosterior: GapFit,
+    MixturePosterior: MixtureFit,
     Solved: CurveFit,
     Sampled: CurveFit,
 }

@@ -1,4 +1,5 @@
 # One extension module, described in parts that follow the bindings' files.
+from partita._core.columns import *  # noqa: F403
 from partita._core.control import *  # noqa: F403
 from partita._core.curves import *  # noqa: F403
 from partita._core.mixture import *  # noqa: F403

@@ -1,5 +1,6 @@
 //! The sampler of product partition models, and its predictions.
 
+mod columns;
 mod inputs;
 mod model;
 mod predict;
@@ -22,6 +23,7 @@ fn law_of_clusters(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<predict::Predictor>()?;
+    module.add_class::<columns::Mixtures>()?;
     module.add_class::<model::Model>()?;
     module.add("EPOCH", partita_core::sampler::EPOCH)?;
     module.add_function(wrap_pyfunction!(law_of_clusters, module)?)

@@ -3,6 +3,7 @@
 //! The sampler and the predictor know a response only through the traits here.
 
 pub mod collapsed;
+pub mod columns;
 pub mod families;
 mod law;
 mod none;
@@ -25,6 +26,7 @@ use crate::{Control, Error, Result};
 #[serde(rename_all = "snake_case")]
 pub enum Settings {
     None(none::NoResponse),
+    Columns(Box<columns::Settings>),
     Regression(Box<regression::Settings>),
 }
 
@@ -32,6 +34,7 @@ impl Settings {
     pub fn with_data(self, inputs: &Inputs) -> Result<Box<dyn Response>> {
         match self {
             Self::None(response) => inputs.allow(&[]).map(|()| Box::new(response) as _),
+            Self::Columns(settings) => Ok(Box::new(columns::Columns::new(*settings, inputs)?)),
             Self::Regression(settings) => settings.family.clone().regression(*settings, inputs),
         }
     }

@@ -36,19 +36,18 @@ pub struct Wishart {
     prior: Settings,
     prior_ln_det: f64,
     step: Tabulated,
+    /// The places of its columns in a row.
+    places: Vec<usize>,
+    may_miss: bool,
+    /// The fields of a cluster with no rows.
+    empty: Vec<f64>,
 }
 
 impl Settings {
     pub fn score(&self, table: &Table) -> Result<Wishart> {
         let size = table.width();
         require(self.mean.len() == size && self.scale.len() == size * size, super::MISMATCH)?;
-        let prior = self.clone();
-        let step = Tabulated::new(table.subjects(), move |count| {
-            prior.ln_constant(count + 1.0) - prior.ln_constant(count)
-        });
-        let prior_ln_det =
-            matrix::factor(Matrix::from_row_slice(size, size, &self.scale)).ln_determinant();
-        Ok(Wishart { prior: self.clone(), prior_ln_det, step })
+        Ok(Wishart::new(self.clone(), (0..size).collect(), table.subjects(), true))
     }
 
     /// The part of the log marginal likelihood that depends on the count alone.
@@ -60,11 +59,63 @@ impl Settings {
     }
 }
 
-fn is_complete(row: &[f64]) -> bool {
-    !row.iter().any(|value| value.is_nan())
+impl super::Similarity {
+    /// For some places of complete rows, under a prior with mean 0 that is soon replaced. `prior`
+    /// is the packed matrix with κ and then the scale matrix on its diagonal.
+    pub fn centred_wishart(places: &[usize], df: f64, prior: &[f64]) -> Wishart {
+        let size = places.len();
+        let scale = matrix::unpack(size + 1, |at| prior[at]).remove_row(0).remove_column(0);
+        let (mean, scale) = (vec![0.0; size], scale.as_slice().to_vec());
+        let prior = Settings { mean, kappa: prior[0], df, scale, power: 1.0, copies: 1.0 };
+        Wishart::new(prior, places.to_vec(), 0, false)
+    }
 }
 
 impl Wishart {
+    fn new(prior: Settings, places: Vec<usize>, tabulated: usize, may_miss: bool) -> Self {
+        let (&Settings { kappa, df, copies, .. }, size) = (&prior, places.len());
+        // The change in `ln_constant`, whose gamma functions all cancel but two for each copy.
+        let step = Tabulated::new(tabulated, move |count| {
+            let (rows, size) = (count.max(0.0) * copies, size as f64);
+            let gammas = (1..=copies as u32).map(|copy| {
+                let df = df + rows + f64::from(copy);
+                ln_gamma(0.5 * df) - ln_gamma(0.5 * (df - size))
+            });
+            gammas.sum::<f64>()
+                - 0.5 * size * ((1.0 + copies / (kappa + rows)).ln() + copies * PI.ln())
+        });
+        let factor = matrix::factor(Matrix::from_row_slice(size, size, &prior.scale));
+        let prior_ln_det = factor.ln_determinant();
+        let mut empty = vec![0.0, step.at(0.0), step.at(0.0), prior_ln_det];
+        empty.extend(prior.mean.iter().copied().chain(matrix::packed_inverse(&factor)));
+        Self { prior, prior_ln_det, step, places, may_miss, empty }
+    }
+
+    /// Fills a cell from such a `prior` plus Σ x x′ over its rows, where x is 1 and then the columns.
+    pub fn fill(&self, cell: CellMut, count: f64, sums: &[f64]) {
+        let (size, total) = (self.places.len(), |at: usize| sums[matrix::packed_len(at + 1)]);
+        let scale = Matrix::from_fn(size, size, |a, b| {
+            sums[matrix::packed_len(a.max(b) + 1) + a.min(b) + 1] - total(a) * total(b) / sums[0]
+        });
+        self.set(cell, count, (0..size).map(|at| total(at) / sums[0]), scale);
+    }
+
+    pub fn fill_empty(&self, mut cell: CellMut) {
+        cell.write(0, self.empty.iter().copied());
+    }
+
+    fn set(&self, mut cell: CellMut, count: f64, mean: impl Iterator<Item = f64>, scale: Matrix) {
+        let factor = matrix::factor(scale);
+        self.set_count(&mut cell, count);
+        cell[LN_DET] = factor.ln_determinant();
+        cell.write(MEAN, mean.chain(matrix::packed_inverse(&factor)));
+    }
+
+    #[inline]
+    fn is_complete(&self, row: &[f64]) -> bool {
+        !(self.may_miss && row.iter().any(|value| value.is_nan()))
+    }
+
     #[inline(always)]
     fn set_count(&self, cell: &mut CellMut, count: f64) {
         (cell[COUNT], cell[JOIN], cell[STAY]) =
@@ -81,8 +132,9 @@ impl Wishart {
         deviation: &mut [F4<S>],
     ) -> (F4<S>, F4<S>) {
         let isa = signs.isa();
-        for ((deviation, &value), &mean) in deviation.iter_mut().zip(subject).zip(&block[MEAN..]) {
-            *deviation = value - isa.load(mean);
+        for ((deviation, &at), &mean) in deviation.iter_mut().zip(&self.places).zip(&block[MEAN..])
+        {
+            *deviation = subject[at] - isa.load(mean);
         }
         let kappa = isa.load(block[COUNT]).mul_add(self.prior.copies, self.prior.kappa);
         let added = signs * self.prior.copies;
@@ -90,13 +142,20 @@ impl Wishart {
     }
 
     #[inline(always)]
-    fn add_gains(&self, isa: impl Isa, bank: &Bank, subject: &[f64], gains: &mut Gains) {
+    fn add_gains(
+        &self,
+        isa: impl Isa,
+        size: usize,
+        bank: &Bank,
+        subject: &[f64],
+        gains: &mut Gains,
+    ) {
         let mut scratch = Scratch::new(isa);
-        let deviation = scratch.take(subject.len());
+        let deviation = scratch.take(size);
         for (block, gain) in gains.over(bank) {
             let signs = isa.load(gain.signs);
             let (kappa, share) = self.deviate(block, subject, signs, deviation);
-            let form = matrix::quadratic_form(isa, &block[MEAN + subject.len()..], deviation);
+            let form = matrix::quadratic_form(isa, &block[MEAN + size..], deviation);
             let growth = (kappa * share).mul_add(form, 1.0).max(1e-15);
             let df = (signs + block[COUNT]).mul_add(self.prior.copies, self.prior.df);
             let determinants =
@@ -110,14 +169,15 @@ impl Wishart {
     fn shift_lanes(
         &self,
         isa: impl Isa,
+        size: usize,
         block: &mut [Quad],
         subject: &[f64],
         signs: Quad,
     ) -> LaneSet {
         let mut scratch = Scratch::new(isa);
-        let (deviation, product) = scratch.take(2 * subject.len()).split_at_mut(subject.len());
+        let (deviation, product) = scratch.take(2 * size).split_at_mut(size);
         let (kappa, share) = self.deviate(block, subject, isa.load(signs), deviation);
-        let (means, inverse) = block[MEAN..].split_at_mut(subject.len());
+        let (means, inverse) = block[MEAN..].split_at_mut(size);
         let growth =
             (kappa * share).mul_add(matrix::multiply(isa, inverse, deviation, product), 1.0);
         matrix::add_outer(inverse, product, -kappa * share / growth);
@@ -126,8 +186,13 @@ impl Wishart {
         }
         block[LN_DET] = (growth.ln() + block[LN_DET]).quad();
         for (lane, sign) in changed_lanes(signs) {
-            let count = block[COUNT][lane] + sign;
-            self.set_count(&mut CellMut::new(block, lane), count);
+            // One of the two steps is the other's old value.
+            let mut cell = CellMut::new(block, lane);
+            let count = cell[COUNT] + sign;
+            (cell[COUNT], cell[JOIN], cell[STAY]) = match sign > 0.0 {
+                true => (count, self.step.at(count), cell[JOIN]),
+                false => (count, cell[STAY], self.step.at(count - 1.0)),
+            };
         }
         growth.below(1e-5).lanes()
     }
@@ -138,45 +203,52 @@ impl Score for Wishart {
         MEAN + self.prior.mean.len() + matrix::packed_len(self.prior.mean.len())
     }
 
-    fn rebuild(&self, mut cell: CellMut, members: Members) {
+    fn rebuild(&self, cell: CellMut, members: Members) {
+        if members.ids.is_empty() {
+            return self.fill_empty(cell);
+        }
         let Settings { mean: prior_mean, kappa, copies, .. } = &self.prior;
         let size = prior_mean.len();
-        let rows = members.subjects().filter(|row| is_complete(row));
+        let rows = members.subjects().filter(|row| self.is_complete(row));
         let (mut count, mut mean) = (0.0, Vector::from_column_slice(prior_mean) * *kappa);
         for row in rows.clone() {
             count += 1.0;
-            mean.iter_mut().zip(row).for_each(|(sum, value)| *sum += copies * value);
+            mean.iter_mut().zip(&self.places).for_each(|(sum, &at)| *sum += copies * row[at]);
         }
         mean /= kappa + copies * count;
         let mut scale = Matrix::from_row_slice(size, size, &self.prior.scale);
-        let entries = scale.as_mut_slice();
-        for (row, weight) in rows.map(|row| (row, copies)).chain([(prior_mean.as_slice(), kappa)]) {
-            for (a, column) in entries.chunks_exact_mut(size).enumerate() {
-                let scaled = weight * (row[a] - mean[a]);
-                (a..size).for_each(|b| column[b] += scaled * (row[b] - mean[b]));
+        let mut deviation = Vector::from_column_slice(prior_mean) - &mean;
+        scale.syger(*kappa, &deviation, &deviation, 1.0);
+        let (entries, deviation) = (scale.as_mut_slice(), deviation.as_mut_slice());
+        vectorised!(|_isa| for row in rows {
+            for ((deviation, &at), mean) in
+                deviation.iter_mut().zip(&self.places).zip(mean.as_slice())
+            {
+                *deviation = row[at] - mean;
             }
-        }
-        let factor = matrix::factor(scale);
-        self.set_count(&mut cell, count);
-        cell[LN_DET] = factor.ln_determinant();
-        cell.write(MEAN, mean.iter().copied().chain(matrix::packed_inverse(&factor)));
+            for (a, column) in entries.chunks_exact_mut(size).enumerate() {
+                let scaled = copies * deviation[a];
+                column[a..].iter_mut().zip(&deviation[a..]).for_each(|(sum, b)| *sum += scaled * b);
+            }
+        });
+        self.set(cell, count, mean.iter().copied(), scale);
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {
-        let size = subject.len();
-        if !is_complete(subject) {
+        let size = self.places.len();
+        if !self.is_complete(subject) {
             return LaneSet::default();
         }
         vectorised!(
-            |isa| unrolled!(size => self.shift_lanes(isa, block, &subject[..size], signs); 1 2 3)
+            |isa| unrolled!(size => self.shift_lanes(isa, size, block, subject, signs); 1 2 3 4)
         )
     }
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
-        let size = subject.len();
-        if is_complete(subject) {
+        let size = self.places.len();
+        if self.is_complete(subject) {
             vectorised!(
-                |isa| unrolled!(size => self.add_gains(isa, bank, &subject[..size], gains); 1 2 3)
+                |isa| unrolled!(size => self.add_gains(isa, size, bank, subject, gains); 1 2 3 4)
             );
         }
     }

@@ -1,0 +1,1 @@
+"""Mixtures of a table's columns, with no response: what `Mixture` fits."""

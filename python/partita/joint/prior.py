@@ -1,0 +1,23 @@
+"""The default prior of `Mixture`, on the scale of standardised scores."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from partita.parts.cohesions import FiniteMixture
+
+COHESION = FiniteMixture(rate=0.1, gamma=4.0)
+"""Unlike a Dirichlet process, it does not expect a few more tiny clusters in any table."""
+
+PRIOR: dict[str, Any] = {
+    # The rows' worth of belief that a cluster has the covariance that all share.
+    "nu": {"median": 20.0, "spread": 1.5, "least": 0.5, "most": 1000.0},
+    # A cluster's variance over that of the means. Were it large, near copies would cost nothing.
+    "kappa": {"median": 0.03, "spread": 1.0, "least": 1e-8, "most": 0.05},
+    # The rows' worth of belief that the shared covariance is diagonal.
+    "eta": {"median": 10.0, "spread": 1.5, "least": 0.5, "most": 1000.0},
+    "variance": [1.0, 0.2],
+    "concentration": 1.0,
+    "relevance": [2.0, 1.0],
+    "form": {"gap_mean": 0.0, "gap_spread": 3.0, "powers": [-0.5, 1.0]},
+}
