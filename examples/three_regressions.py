@@ -1,5 +1,6 @@
 """Table 1 and Figures 1 and 2 of "Bayesian covariate driven clustering" (Argiento, Bianchini,
-Guglielmi and Lanzarone, 2018), on ten simulated data sets where the paper has one.
+Guglielmi and Lanzarone, 2018), on ten simulated data sets where the paper has one. Each
+similarity has its default strength, which for g_C is a power below 1.
 
 Usage: python examples/three_regressions.py [FOLDER FOR THE FIGURES]
 """

@@ -58,7 +58,7 @@ def tune(
     """Fits `model` with each `lam` and `power`, and keeps the fit of highest PSIS-LOO score.
 
     With neither given, it tries 1/8 to 2 times the model's own: its lam for `Compactness`, and
-    its powers otherwise.
+    its powers otherwise. A `lam` that you list is fitted as if given to `Compactness`.
 
     Parameters
     ----------
@@ -123,15 +123,16 @@ def _listed(argument: str, values: Iterable[float]) -> list[float]:
 
 def _around_default(problem: Problem) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The candidates as the scores show them, and as changes to the similarity."""
-    for term in problem.settings["similarity"]:
-        if "compactness" in term:
-            changes = [{"lam": term["compactness"]["lam"] * times} for times in _MULTIPLES]
-            return changes, changes
-    if isinstance(problem.spec.similarity, Compactness):
-        raise ModelError("no covariate varies, so there is no lam to tune")
-    powers = [
-        {name: power * times for name, power in problem.powers.items()} for times in _MULTIPLES
-    ]
+    similarity = problem.spec.similarity
+    if isinstance(similarity, Compactness):
+        terms = list(zip(problem.settings["similarity"], problem.encoding.terms, strict=True))
+        strengths = similarity.strengths(terms, problem.powers)
+        if not strengths:
+            raise ModelError("no covariate varies, so there is no lam to tune")
+        changes = [strengths | {"lam": strengths["lam"] * times} for times in _MULTIPLES]
+        return changes, changes
+    own = similarity.tempered(problem.powers, problem.tables.count)
+    powers = [{name: power * times for name, power in own.items()} for times in _MULTIPLES]
     return [{"power_factor": times} for times in _MULTIPLES], [{"power": power} for power in powers]
 
 

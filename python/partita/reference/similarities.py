@@ -33,9 +33,9 @@ def log_similarity(problem: Problem) -> LogSimilarity:
     if isinstance(spec, Compactness):
         return _compactness(explicit(spec, "lam", "lam"), x)
     if isinstance(spec, Variance):
-        return _variance(spec, x)
+        return _variance(explicit(spec, "alpha", "alpha"), x)
     if isinstance(spec, Gower):
-        return _gower(spec, x)
+        return _gower(explicit(spec, "alpha", "alpha"), x)
     if not isinstance(spec, Auxiliary) or spec.prior is None:
         explicit(spec, "the similarity's prior or power", "power")
     marginal = _auxiliary(spec, x)
@@ -81,6 +81,7 @@ def _centred(values: Floats) -> tuple[Any, Floats, Floats]:
 
 def _compactness(spec: Any, x: _Covariates) -> LogSimilarity:
     z = _whitened(x) if spec.distance == "mahalanobis" else x.z
+    power, weight = (1.0 if given is None else given for given in (spec.power, spec.binary_weight))
 
     def log_g(members: list[int]) -> float:
         if len(members) == 1:
@@ -89,8 +90,8 @@ def _compactness(spec: Any, x: _Covariates) -> LogSimilarity:
         distance = (squares if spec.squared else np.sqrt(squares)).sum()
         for _, counts in x.level_counts(members):
             minority = np.minimum(counts, counts.sum() - counts)
-            distance += spec.binary_weight * (minority[0] if len(counts) == 2 else minority.sum())
-        return float(spec.power * _decay(spec, spec.lam * distance))
+            distance += weight * (minority[0] if len(counts) == 2 else minority.sum())
+        return float(power * _decay(spec, spec.lam * distance))
 
     return log_g
 
@@ -115,7 +116,7 @@ def _decay(spec: Compactness, t: float) -> float:
     return -(t if spec.decay == "tlog1p" else spec.alpha) * math.log1p(t)
 
 
-def _variance(spec: Variance, x: _Covariates) -> LogSimilarity:
+def _variance(spec: Any, x: _Covariates) -> LogSimilarity:
     def log_g(members: list[int]) -> float:
         count, _, deviations = _centred(x.z[members])
         total = x.power @ ((deviations**2).sum(axis=0) / np.maximum(count, 1))
@@ -127,7 +128,7 @@ def _variance(spec: Variance, x: _Covariates) -> LogSimilarity:
     return log_g
 
 
-def _gower(spec: Gower, x: _Covariates) -> LogSimilarity:
+def _gower(spec: Any, x: _Covariates) -> LogSimilarity:
     span = np.nanmax(x.raw[: x.n], axis=0) - np.nanmin(x.raw[: x.n], axis=0)
     scaled = x.raw / np.where(span, span, 1)
 

@@ -19,10 +19,15 @@ from partita.parts.similarities.base import (
     categorical_term,
     checked_power,
 )
+from partita.parts.similarities.strength import Budget
 from partita.parts.similarities.wishart import wishart_terms
 
 KAPPA, SHAPE, SCALE = 0.25, 2.0, 0.25
 """The default prior of a standardised covariate: a cluster is about half as wide as the data."""
+
+_DOUBLE_DIPPER_SHARE = 0.6
+"""The total power, per unit of a row's budget. A row alone is predicted from itself, which gains
+about 1.1 per continuous covariate at power 1, and small clusters gain too."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +79,20 @@ class DoubleDipper(Auxiliary):
 
     Parameters
     ----------
-    prior, power, concentration : As for `Auxiliary`.
+    prior, concentration : As for `Auxiliary`.
+    power : As for `Auxiliary`, but powers that the model chooses are scaled to a total under 1.
     """
 
     _layers: ClassVar[list[tuple[int, float]]] = [(2, 1.0), (1, -1.0)]
+
+    def tempered(self, powers: dict[str, float], subjects: int) -> dict[str, float]:
+        total, most = sum(powers.values()), _DOUBLE_DIPPER_SHARE * Budget(subjects).most_row_cost
+        if not self.leaves_powers_open or total <= most + 1e-9:
+            return powers
+        return {name: power * most / total for name, power in powers.items()}
+
+    def terms(self, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
+        return super().terms(covariates, self.tempered(powers, covariates.frame.height))
 
 
 def _normal_columns(

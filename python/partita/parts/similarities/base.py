@@ -56,6 +56,10 @@ class Similarity(Spec, ABC):
     def terms(self, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
         """The core's terms, with every default resolved."""
 
+    def strengths(self, terms: list[Term], powers: dict[str, float]) -> dict[str, float]:
+        """The arguments that would give these terms again, among those that set the strength."""
+        return {}
+
     def powers(self, names: list[str]) -> dict[str, float]:
         """Each covariate's power, unless the model chooses them."""
         power = getattr(self, "power", 0.0)
@@ -63,6 +67,10 @@ class Similarity(Spec, ABC):
             return dict.fromkeys(names, power)
         given = {choice("each key of power", name, names): value for name, value in power or ()}
         return dict.fromkeys(names, 1.0) | given
+
+    def tempered(self, powers: dict[str, float], subjects: int) -> dict[str, float]:
+        """The powers that `terms` uses when it is given these. A second call changes nothing."""
+        return powers
 
     @property
     def leaves_powers_open(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,10 +20,18 @@ from partita.parts.similarities.base import (
     Similarity,
     Term,
 )
+from partita.parts.similarities.strength import Budget
 
-PULL = {"exp": 1.8, "poly": 1.8, "tlogt": 0.6, "tlog1p": 0.6}
-"""What a typical row's joining a typical cluster takes from log g. The decays that steepen with
-size get less, since they also pull large clusters apart."""
+_SQUARED_SHARE = 0.4
+"""Of a row's budget. Under squared distances, a cloud along a line divides from a cost of 1/2."""
+_STEEPENING_SHARE = 0.6
+"""Of a row's budget, for decays that also gain from halving clusters."""
+_BINARY_SHARE = 0.15
+"""What binary columns may add to a row's budget, when continuous ones have spent it."""
+_ALONG_A_LINE = 1.4
+"""A Gaussian cloud divides once lam × its widest deviation passes √(2/π), or 1.1 / 1.4."""
+_T_PER_ROW = 100.0
+"""Far above 1, where t log t is nearly straight, and pairs are clear of the pole of "tlogt"."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,14 @@ class Compactness(Similarity):
     Parameters
     ----------
     decay : The function: "exp", "tlogt", "tlog1p" or "poly".
-    lam : The strength. By default it is set from the covariates.
+    lam : The strength. By default it is set from the covariates and the number of subjects.
     alpha : The exponent of "exp" and "poly".
     distance : "euclidean" on standardised columns, or "mahalanobis".
     squared : Whether distances are squared.
-    binary_weight : What a member in the minority of a binary column adds to the sum.
-    power : An exponent on the whole similarity.
+    binary_weight : What a member in the minority of a binary column adds to the sum. It is 1 by
+        default, but with no `lam` it is lowered for many subjects or many such columns.
+    power : An exponent on the whole similarity. It is 1 by default, but with no `lam` it carries
+        the strength of every decay other than "exp".
     """
 
     decay: Literal["exp", "tlogt", "tlog1p", "poly"] = "exp"
@@ -45,19 +56,24 @@ class Compactness(Similarity):
     alpha: float = 1.0
     distance: Literal["euclidean", "mahalanobis"] = "euclidean"
     squared: bool = False
-    binary_weight: float = 1.0
-    power: float = 1.0
+    binary_weight: float | None = None
+    power: float | None = None
 
     def __post_init__(self) -> None:
         choice("decay", self.decay, ["exp", "tlogt", "tlog1p", "poly"])
         choice("distance", self.distance, ["euclidean", "mahalanobis"])
         flag("squared", self.squared)
-        self._set(
-            lam=None if self.lam is None else number("lam", self.lam, above=0),
-            alpha=number("alpha", self.alpha, above=0),
-            binary_weight=number("binary_weight", self.binary_weight, least=0),
-            power=number("power", self.power, least=0),
-        )
+        self._set(alpha=number("alpha", self.alpha, above=0))
+        if self.lam is not None:
+            self._set(lam=number("lam", self.lam, above=0))
+        if self.power is not None:
+            self._set(power=number("power", self.power, least=0))
+        if self.binary_weight is not None:
+            self._set(binary_weight=number("binary_weight", self.binary_weight, least=0))
+
+    @property
+    def leaves_powers_open(self) -> bool:
+        return False
 
     def terms(self, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
         continuous = Features(tuple(f for f in covariates.continuous.features if not f.constant))
@@ -65,10 +81,10 @@ class Compactness(Similarity):
             Feature(column, level, centre=0.5, scale=0.5)
             for column in covariates.categorical
             for level in ([1] if len(column.levels or ()) == 2 else range(len(column.levels or ())))
-            if self.binary_weight
+            if self.binary_weight != 0
         ]
         features = Features((*continuous.features, *flags))
-        if not features or not self.power:
+        if not features or self.power == 0:
             return []
         values, size = features.read(covariates.frame), len(continuous)
         if self.decay == "tlogt":
@@ -78,44 +94,81 @@ class Compactness(Similarity):
                 features, covariance=continuous.with_covariance(values[:, :size]).covariance
             )
             features.whiten(values)
+        weight = 1.0 if self.binary_weight is None else self.binary_weight
+        strengths = {"lam": self.lam, "power": self.power or 1.0, "binary_weight": weight}
+        if self.lam is None:
+            strengths |= self._calibrated(values[:, :size], values[:, size:], weight)
         settings = {
             "decay": self.decay,
-            "lam": self.lam or _calibrated(self, values[:, :size], values[:, size:]),
             "alpha": self.alpha,
-            "power": self.power,
+            **strengths,
             "continuous": size,
             "binary": len(flags),
-            "binary_weight": self.binary_weight,
             "squared": self.squared,
         }
         return [({"compactness": settings}, features)]
 
+    def strengths(self, terms: list[Term], powers: dict[str, float]) -> dict[str, float]:
+        return {
+            name: term["compactness"][name]
+            for term, _ in terms
+            for name in ("lam", "power", "binary_weight")
+            if name == "lam" or (getattr(self, name) is None and term["compactness"][name] != 1)
+        }
 
-def _calibrated(similarity: Compactness, points: Floats, flags: Floats) -> float:
-    """The λ at which the slope of log g, at a typical cluster, gives the decay's pull."""
-    squares = np.nansum(points**2, axis=1)
-    minorities = np.minimum((flags > 0).sum(axis=0), (flags < 0).sum(axis=0)).sum()
-    total = (
-        squares if similarity.squared else np.sqrt(squares)
-    ).sum() + similarity.binary_weight * minorities
-    if not total:
-        return 1.0
-    # A random row adds total / n to a large random subset. A typical cluster has a third of the
-    # rows, each half as far from its centroid.
-    slope, typical = PULL[similarity.decay] * len(points) / total, total / 6
-    alpha = similarity.alpha
-    if similarity.decay == "exp" and alpha < 1:
-        # It pulls hardest on small clusters. Set by a large one, it would leave every row alone.
-        of_ten_rows = 5 * total / len(points)
-        return float((slope * of_ten_rows) ** (1 / alpha) / of_ten_rows)
-    if similarity.decay == "exp":
-        gentler = slope / alpha**2  # Above 1, it is a decay that steepens.
-        return float((gentler * typical / alpha) ** (1 / alpha) / typical)
-    if similarity.decay == "poly":
-        return float(slope / alpha)  # Its slope fades with size whatever λ is, so this is at 0.
-    t = np.geomspace(1 / math.e, 1e9, 2000)
-    steepness = np.log(t) + 1 if similarity.decay == "tlogt" else np.log1p(t) + t / (1 + t)
-    return float(np.interp(slope * typical, t * steepness, t) / typical)
+    def _calibrated(self, points: Floats, flags: Floats, weight: float) -> dict[str, float]:
+        distance = _typical_distance(points, squared=self.squared)
+        minorities = np.minimum((flags > 0).sum(axis=0), (flags < 0).sum(axis=0))
+        minority = float(minorities.sum()) / len(flags)
+        whole = distance + weight * minority
+        if not whole:
+            return {"lam": 1.0}
+        # A binary weight that is left open is fitted to a budget of its own, at the end.
+        is_weight_open = self.binary_weight is None and minority > 0
+        per_row = distance if distance and is_weight_open else whole
+        steepens = self.decay in ("tlogt", "tlog1p") or (self.decay == "exp" and self.alpha > 1)
+        budget, share = Budget(len(points)), _STEEPENING_SHARE if steepens else 1.0
+        if self.squared and distance:
+            share *= _SQUARED_SHARE
+
+        def strongest(cost: Callable[[float, float], float]) -> float:
+            """`cost` takes the strength and a sum of distances."""
+            rows = budget.keeping_rows(lambda s, size: cost(s, size * per_row), share)
+            if not steepens:
+                return rows
+            return min(rows, budget.keeping_clusters(lambda s, size: cost(s, size * whole)))
+
+        if self.power is None and self.decay != "exp":
+            # At power 1, no lam both steers and leaves clusters whole. So lam picks a stretch of
+            # the decay that is nearly straight, and the power sets the strength.
+            lam = (_T_PER_ROW if steepens else 1 / len(points)) / whole
+            power = strongest(lambda s, total: s * self._cost(lam * total))
+        elif self.decay == "poly":  # By its slope at 0, which is its steepest.
+            lam, power = share * budget.most_row_cost / (self.alpha * per_row), 1.0
+        else:
+            lam, power = strongest(lambda s, total: self._cost(s * total)), 1.0
+        if is_weight_open:
+            slope = budget.row_cost(lambda s, m: s * self._cost(lam * whole * m), power) / whole
+            limit = budget.mismatch_cost(minority, _BINARY_SHARE if distance else 1.0)
+            weight = limit / max(slope, limit)
+        return {"lam": lam, "power": self.power or power, "binary_weight": weight}
+
+    def _cost(self, t: float) -> float:
+        """-log g at power 1, leaving out the pole of "tlogt" at 0."""
+        if self.decay == "exp":
+            return math.pow(t, self.alpha)
+        if self.decay == "tlogt":
+            return t * math.log(t)
+        return (t if self.decay == "tlog1p" else self.alpha) * math.log1p(t)
+
+
+def _typical_distance(points: Floats, *, squared: bool) -> float:
+    """From a row to the centre, by the root mean square. A long, thin cloud counts as wider."""
+    points = np.nan_to_num(points)
+    variances = np.linalg.eigvalsh(points.T @ points / len(points))
+    if squared:
+        return float(variances.sum())
+    return math.sqrt(max(variances.sum(), _ALONG_A_LINE**2 * variances.max(initial=0)))
 
 
 def _require_distinct(values: Floats, features: Features) -> None:
