@@ -62,7 +62,9 @@ def prior_partitions(
     covariates = Covariates.learn(learnt, frame, spec.similarity)
     terms = similarity_terms(spec, covariates, spec.similarity.powers(covariates.names))
     tables = Tables({}, frame.height, read_terms(tuple(features for _, features in terms), frame))
-    settings = partition_settings(spec, terms) | {"response": {"none": {"subjects": frame.height}}}
+    settings = partition_settings(spec, terms, frame.height) | {
+        "response": {"none": {"subjects": frame.height}}
+    }
     sampler = Sampler(settings, tables, Moves())
     sampled, stop = sampler.start(request, Workers(threads))
     if stop is not None:

@@ -51,7 +51,7 @@ def test_an_intercept_only_model_predicts_every_row(tmp_path):
     assert fit.predict(new).height == fit.predict(tmp_path / "new.csv").height == 50
 
 
-@pytest.mark.parametrize("name", ["*"])
+@pytest.mark.parametrize("name", ["*", "^x$"])
 @pytest.mark.parametrize("role", ["x", "site", "y", "id"])
 def test_a_name_that_polars_takes_for_a_pattern_changes_nothing(role, name):
     def results(names):

@@ -38,6 +38,12 @@ def test_each_move_of_whole_patches_keeps_the_posterior(case, move):
     assert_same_partitions(labels, solved(case)[-1], most_error=0.012)
 
 
+@pytest.mark.parametrize("case", ["probit", "censored", "nested, probit"])
+def test_gibbs_that_reuses_proposed_parameters_samples_the_posterior(case):
+    labels = sample(case, replace(ALONE["Gibbs"], reuse=6)).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
+
+
 def can_be_held(model):
     spec = model.specification()
     return isinstance(spec.likelihood, pt.Gaussian) and not (spec.subject or spec.censored)

@@ -99,7 +99,7 @@ def header_of(path):
         return json.loads(archive.read("partita.json"))
 
 
-@pytest.mark.parametrize("members", [(".npy", ".parquet")], ids=" ".join)
+@pytest.mark.parametrize("members", [(".npy", ".parquet"), (".json",)], ids=" ".join)
 @pytest.mark.parametrize("name", ["ppmx", "compactness", "ordinal", "gap_times", "curve_rjmcmc"])
 def test_a_sample_of_changes(name, members, tmp_path):
     fitted(name).save(path := tmp_path / "fit")

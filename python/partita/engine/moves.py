@@ -21,6 +21,7 @@ class Moves:
     start : The partition from which each chain starts.
     patch_gibbs, cluster_split_merge : In a nested model, moving one patch at a time; splitting and
         merging clusters.
+    reuse : Overrides the number of turns for which a new cluster's proposed parameters are kept.
     """
 
     gibbs: bool = True
@@ -30,6 +31,7 @@ class Moves:
     start: Literal["dispersed", "one", "singletons"] = "dispersed"
     patch_gibbs: bool = True
     cluster_split_merge: bool = True
+    reuse: int | None = None
 
     def __post_init__(self) -> None:
         choice("start", self.start, ["dispersed", "one", "singletons"])

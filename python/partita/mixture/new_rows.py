@@ -14,7 +14,9 @@ from partita import _core
 from partita.arrays import Floats, Integers
 from partita.mixture.encoding import Encoding, read_terms
 from partita.mixture.imputation import DONORS, Donors
+from partita.mixture.problem import Problem
 from partita.mixture.tables import Tables
+from partita.trend import Smooth
 
 _COMPLETED_VALUES = 2_000_000
 """Rows that lack predictors are completed in batches of about this many values."""
@@ -27,21 +29,31 @@ class NewRows:
     """Rows to predict. Those that lack a predictor average over ways to complete it."""
 
     frame: pl.DataFrame
-    encoding: Encoding
+    problem: Problem
     predictor: Callable[[int | None], _core.Predictor]
     """The predictor of at most so many draws."""
     donors: Callable[[], Donors]
     known: Integers
     """Each row's training subject, or -1."""
     occasion: Integers
+    smooth: Smooth | None
+    """The trend at each row."""
+    has_trend_error: bool = True
+    """Whether bands allow for it."""
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.problem.encoding
 
     def __len__(self) -> int:
         return len(self.known)
 
     def __getitem__(self, rows: slice) -> NewRows:
-        return dataclasses.replace(
-            self, frame=self.frame[rows], known=self.known[rows], occasion=self.occasion[rows]
-        )
+        parts = {name: getattr(self, name)[rows] for name in ("frame", "known", "occasion")}
+        return dataclasses.replace(self, smooth=self._smooth_at(rows), **parts)
+
+    def _smooth_at(self, rows: slice | Integers) -> Smooth | None:
+        return self.smooth and Smooth(*(part[rows] for part in vars(self.smooth).values()))
 
     def each(
         self, query: Callable[[_core.Predictor, Tables, Integers], Floats], draws: int | None = None
@@ -81,6 +93,9 @@ class NewRows:
         self, rows: Integers, values: Floats, covariates: list[Floats], ways: int
     ) -> Tables:
         response = self.encoding.regression(values, self.occasion[rows].repeat(ways))
+        if self.problem.surface and (smooth := self._smooth_at(rows)):
+            response = self.problem.surface.applied(response, smooth, ways)
+            response["offset"][:, 1] *= self.has_trend_error
         return Tables(
             response, len(rows), covariates, None, ways, self.known[rows].astype(np.int64)
         )

@@ -20,16 +20,22 @@ from partita.mixture.layout import Layout, lay_out
 from partita.mixture.regression_prior import least_squares, regression_settings
 from partita.mixture.screen import default_powers
 from partita.mixture.specification import Specification
+from partita.mixture.surface import LEVEL, Surface, with_level
 from partita.mixture.tables import Tables
+from partita.parts.cohesions import DP, NGG
 from partita.parts.features import Feature, Features, regressors
-from partita.parts.responses import Context, Observed
+from partita.parts.responses import Context
 from partita.parts.similarities import Covariates, Term
+from partita.results.posterior import Saved
 
 MOST_COEFFICIENTS = 1000
 MOST_ROWS = 2**31 - 1
 
 NESTING_MASS = 0.1
 """With ten patches, there is one cluster with prior probability 0.76."""
+_FURTHER_CLUSTERS = 0.3
+_MOST_LEVELS = 20
+"""A covariate with more has effects in the trend, which pools them, and not in each cluster."""
 _MOST_RANDOM_SLOPES = 5
 _WATCHED = 5
 
@@ -43,6 +49,9 @@ class Problem:
     settings: dict[str, Any]
     """The core's priors, on the scale of `tables`."""
     powers: dict[str, float]
+    surface: Surface | None = None
+    columns: dict[str, Column] = dataclasses.field(default_factory=dict)
+    """The training columns, for as long as defaults are being resolved."""
 
     @classmethod
     def prepare(cls, spec: Specification, frame: pl.DataFrame) -> Problem:
@@ -55,16 +64,87 @@ class Problem:
         require_computable(frame, spec.scaled_columns)
         if spec.response not in spec.scaled_columns and "time" not in (spec.timing or ()):
             refuse_missing_codes(frame, [spec.response])
-        encoding = _learn_encoding(spec, layout, columns)
-        tables = _training_tables(encoding, layout)
-        settings = {"response": {"regression": regression_settings(spec, encoding, tables)}}
-        covariates = Covariates.learn(
-            [columns[name] for name in spec.covariates], layout.subjects, spec.similarity
+        predictors = spec.predictors
+        if spec.trend is not False and _has_default_predictors(spec):
+            predictors = tuple(
+                n for n in predictors if len(columns[n].levels or ()) <= _MOST_LEVELS
+            )
+        encoding = _learn_encoding(
+            dataclasses.replace(spec, predictors=predictors), layout, columns
         )
+        tables = _training_tables(encoding, layout)
+        return cls(spec, layout, encoding, tables, {}, {}, columns=columns)._with_priors()
+
+    def _with_priors(self) -> Problem:
+        spec, regression = self.spec, regression_settings(self.spec, self.encoding, self.tables)
+        problem = dataclasses.replace(self, settings={"response": {"regression": regression}})
+        covariates = problem.covariates()
         powers = spec.similarity.powers(covariates.names)
-        if powers and spec.similarity.leaves_powers_open:
-            powers = default_powers(covariates, tables, has_variance=spec.likelihood.has_noise)
-        return cls(spec, layout, encoding, tables, settings, {}).with_powers(covariates, powers)
+        if self.surface and self.learns_powers:
+            # What a trend leaves is mostly noise, so each covariate must earn its power from 0.
+            powers = dict.fromkeys(powers, 0.0)
+        elif powers and spec.similarity.leaves_powers_open:
+            powers = problem.screened(covariates, keeps_others=True)
+        return problem.with_powers(covariates, powers)
+
+    def covariates(self) -> Covariates:
+        frame, columns = self.layout.subjects, [self.columns[name] for name in self.spec.covariates]
+        if self.surface and self.learns_powers and self.layout.starts is None:
+            frame = with_level(frame, self.surface.trend.left_out)
+            columns.append(Column(LEVEL, "number"))
+        return Covariates.learn(columns, frame, self.spec.similarity)
+
+    @property
+    def learns_powers(self) -> bool:
+        """A published model has only the screen."""
+        return (
+            self.spec.nested
+            and bool(self.spec.covariates)
+            and self.spec.similarity.leaves_powers_open
+        )
+
+    def screened(self, covariates: Covariates, *, keeps_others: bool) -> dict[str, float]:
+        has_variance = self.spec.likelihood.has_noise
+        return default_powers(
+            covariates, self.tables, has_variance=has_variance, keeps_others=keeps_others
+        )
+
+    def with_trend(self, threads: int | None) -> Problem | None:
+        """The same model with a trend over its covariates, unless it can have none or needs
+        none."""
+        spec, layout, encoding, tables = self.spec, self.layout, self.encoding, self.tables
+        names = [name for name in spec.covariates if name not in spec.shared]
+        if spec.trend and not names:
+            raise ModelError("trend=True needs covariates that are not shared, for it to run over")
+        if spec.trend is False or not names:
+            return None
+        # One regression lacks the effects of a covariate with many levels, so cannot vouch for it.
+        is_wide = len({f.column.name for f in encoding.predictors.features}) < len(spec.predictors)
+        if _has_default_predictors(spec):
+            # The surface has slopes of its own. Clusters' slopes beside it add only time.
+            encoding = _learn_encoding(
+                dataclasses.replace(spec, predictors=()), layout, self.columns
+            )
+            encoding = dataclasses.replace(encoding, response=self.encoding.response)
+            tables = _training_tables(encoding, layout)
+        features = enumerate(encoding.predictors.features, 1)
+        linear = tuple(at for at, feature in features if feature.column.name not in names)
+        columns = [self.columns[name] for name in names]
+        surface = Surface.learn(
+            layout.rows,
+            columns,
+            linear,
+            encoding.response,
+            tables,
+            threads,
+            is_forced=bool(spec.trend) or is_wide,
+        )
+        if surface is None:
+            return None
+        tables = _with_surface(tables, surface)
+        return dataclasses.replace(
+            self, encoding=encoding, tables=tables, surface=surface
+        )._with_priors()
 
     def with_powers(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
         """The same response, under a similarity with these powers."""
@@ -76,31 +156,83 @@ class Problem:
             self.tables, covariates=read_terms(encoding.terms, covariates.frame)
         )
         settings = (
-            self.settings | partition_settings(self.spec, terms) | {"watched": _watched(tables)}
+            self.settings
+            | partition_settings(self.spec, terms, tables.count)
+            | {"watched": _watched(tables)}
         )
-        return Problem(self.spec, self.layout, encoding, tables, settings, powers)
+        return dataclasses.replace(
+            self, encoding=encoding, tables=tables, settings=settings, powers=powers
+        )
 
     @property
     def is_nested(self) -> bool:
         return self.settings["nesting_mass"] is not None
 
-    def observed(self) -> Observed:
-        return self.encoding.response.read(self.layout.response, self.layout.censored)
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a new row needs."""
+        smoothed = [column.name for column in self.surface.trend.columns] if self.surface else []
+        names = [*self.encoding.columns, *smoothed]
+        return [name for name in dict.fromkeys(names) if not (self.surface and name == LEVEL)]
 
-    def to_plain(self) -> dict[str, Any]:
-        return {
+    def log_jacobian(self) -> Floats:
+        """For each subject, what turns a log likelihood on the sampler's scale into the data's."""
+        terms = self.encoding.response.read(self.layout.response, self.layout.censored).log_jacobian
+        if self.surface:
+            limits = self.tables.response.get("limits")
+            is_exact = True if limits is None else limits[:, 0] == limits[:, 1]
+            terms = terms - is_exact * np.log(self.surface.stretch(self.surface.trend.left_out))
+        return self.layout.sum_by_subject(terms)
+
+    def notes(self) -> list[str]:
+        """What `summary()` says of the trend."""
+        if self.surface is None:
+            was_open = self.spec.trend is None and self.spec.covariates and self.spec.nested
+            return ["There is no smooth trend: clusters alone predict as well."] if was_open else []
+        names = ", ".join(column.name for column in self.surface.trend.columns)
+        why = "" if self.spec.trend else ", as it predicts better than clusters alone"
+        return [
+            f"All clusters share a smooth trend over {names}{why}. A cluster's intercept, and any "
+            "slope on those columns, is its departure from the trend. Other coefficients keep "
+            "their meaning."
+        ]
+
+    def to_saved(self) -> Saved:
+        surface = self.surface.to_saved() if self.surface else Saved({}, {})
+        values = {
             "encoding": self.encoding.to_plain(),
             "settings": self.settings,
             "powers": self.powers,
         }
+        return Saved(values | surface.values, surface.arrays)
 
     @classmethod
-    def from_plain(cls, spec: Specification, frame: pl.DataFrame, plain: dict[str, Any]) -> Problem:
-        layout, encoding = lay_out(spec, frame), Encoding.from_plain(plain["encoding"])
-        covariates = read_terms(encoding.terms, layout.subjects)
-        tables = dataclasses.replace(_training_tables(encoding, layout), covariates=covariates)
-        powers = {name: float(plain["powers"][name]) for name in spec.covariates}
-        return cls(spec, layout, encoding, tables, plain["settings"], powers)
+    def from_saved(cls, spec: Specification, frame: pl.DataFrame, saved: Saved) -> Problem:
+        layout, encoding = lay_out(spec, frame), Encoding.from_plain(saved.values["encoding"])
+        surface, subjects, powers = (
+            Surface.from_saved(saved),
+            layout.subjects,
+            saved.values["powers"],
+        )
+        if surface and layout.starts is None:
+            subjects = with_level(subjects, surface.trend.left_out)
+        tables = _with_surface(_training_tables(encoding, layout), surface)
+        tables = dataclasses.replace(tables, covariates=read_terms(encoding.terms, subjects))
+        powers = {name: float(powers[name]) for name in [*powers, *spec.covariates]}
+        return cls(spec, layout, encoding, tables, saved.values["settings"], powers, surface)
+
+
+def _has_default_predictors(spec: Specification) -> bool:
+    covariates = tuple(name for name in spec.covariates if name not in spec.shared)
+    return spec.likelihood.prior is None and spec.predictors == covariates
+
+
+def _with_surface(tables: Tables, surface: Surface | None) -> Tables:
+    if surface is None:
+        return tables
+    return dataclasses.replace(
+        tables, response=surface.applied(tables.response, surface.trend.left_out)
+    )
 
 
 def similarity_terms(
@@ -109,13 +241,19 @@ def similarity_terms(
     return spec.similarity.terms(covariates, powers) if powers else []
 
 
-def partition_settings(spec: Specification, terms: list[Term]) -> dict[str, Any]:
+def partition_settings(spec: Specification, terms: list[Term], subjects: int) -> dict[str, Any]:
     """The core's settings of the prior on partitions."""
+    cohesion, mass = spec.cohesion, NESTING_MASS if spec.nested else None
+    if spec.nested and not terms and cohesion == NGG() and spec.likelihood.prior is None:
+        # With no covariate to shape them, patches would only cost time. This process expects
+        # about as many clusters.
+        cohesion, mass = DP(_FURTHER_CLUSTERS / np.log(1 + subjects)), None
     return {
-        "cohesion": spec.cohesion.settings(),
+        "cohesion": cohesion.settings(),
         "similarity": [settings for settings, _ in terms],
-        "nesting_mass": NESTING_MASS if spec.nested else None,
+        "nesting_mass": mass,
         "watched": [],
+        "traces_given_parameters": spec.likelihood.prior is None,
     }
 
 

@@ -16,20 +16,21 @@ from partita.errors import DataError
 from partita.memory import require_result
 from partita.mixture import estimates, relevance
 from partita.mixture.chains import Chains
+from partita.mixture.contrasts import contrast
 from partita.mixture.imputation import Donors
 from partita.mixture.migration import from_format_1
 from partita.mixture.new_rows import NewRows
 from partita.mixture.notes import notes
+from partita.mixture.pilot import with_defaults
 from partita.mixture.posterior import SampledPartitions
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
-from partita.parts.responses import Levels, tails
+from partita.mixture.surface import with_level
+from partita.parts.responses import Levels
 from partita.results.posterior import Roles, Saved, Stopped
 from partita.running.length import Request
 from partita.running.schedule import Schedule
 from partita.running.workers import Workers
-
-_CONTRAST_ROWS = 2000
 
 
 class RegressionPosterior(SampledPartitions):
@@ -54,7 +55,14 @@ class RegressionPosterior(SampledPartitions):
     ) -> Self:
         spec = model.specification()
         frame = read_table(data, spec.columns, identifiers=[spec.subject])
-        return cls.of(model, frame, Problem.prepare(spec, frame), request, workers, moves)
+        return cls.of(
+            model,
+            frame,
+            with_defaults(Problem.prepare(spec, frame), workers.threads),
+            request,
+            workers,
+            moves,
+        )
 
     @classmethod
     def of(
@@ -83,9 +91,9 @@ class RegressionPosterior(SampledPartitions):
         return self
 
     def to_saved(self) -> Saved:
-        saved = self.chains.to_saved()
-        moves = dataclasses.asdict(self.sampler.moves)
-        return Saved({**saved.values, **self.problem.to_plain(), "moves": moves}, saved.arrays)
+        chains, problem = self.chains.to_saved(), self.problem.to_saved()
+        moves = {"moves": dataclasses.asdict(self.sampler.moves)}
+        return Saved(chains.values | problem.values | moves, chains.arrays | problem.arrays)
 
     @classmethod
     def migrated(cls, saved: Saved, format: int) -> Saved:
@@ -93,7 +101,7 @@ class RegressionPosterior(SampledPartitions):
 
     @classmethod
     def from_saved(cls, model: Any, data: pl.DataFrame, schedule: Schedule, saved: Saved) -> Self:
-        problem = Problem.from_plain(model.specification(), data, saved.values)
+        problem = Problem.from_saved(model.specification(), data, saved)
         sampler = Sampler(problem.settings, problem.tables, Moves(**saved.values["moves"]))
         posterior = cls(model, data, problem, sampler, Chains.from_saved(schedule, saved))
         posterior.check()
@@ -117,7 +125,7 @@ class RegressionPosterior(SampledPartitions):
 
     @cached_property
     def _log_jacobian(self) -> Floats:
-        return self.problem.layout.sum_by_subject(self.problem.observed().log_jacobian)
+        return self.problem.log_jacobian()
 
     def coefficients(self, level: float) -> pl.DataFrame:
         return estimates.shared_table(self.problem, self.chains, level)
@@ -157,28 +165,12 @@ class RegressionPosterior(SampledPartitions):
                 f"new and baseline need the same rows, at least one, but have {len(pair[0]):,} "
                 f"and {len(pair[1]):,}"
             )
-        draws, parts = len(self.chosen()), []
-        for start in range(0, max(len(pair[0]), 1), _CONTRAST_ROWS):
-            first, second = (
-                rows[start : start + _CONTRAST_ROWS].each(
-                    lambda draws, tables, _: draws.means_by_draw(tables), draws
-                )
-                for rows in pair
-            )
-            parts.append(
-                (first - second).sum(axis=0, keepdims=True)
-                if average
-                else _with_band(first - second, level)
-            )
-        values = _with_band(sum(parts) / len(pair[0]), level) if average else np.concatenate(parts)  # type: ignore[arg-type]
-        return pl.DataFrame(values, ["mean", "lower", "upper"], orient="row")
+        return contrast(pair, len(self.chosen()), level, average)
 
     def new_rows(self, new: object, width: int = 5) -> NewRows:
         """Reads rows for which a result of `width` columns is wanted."""
         subject = [self.roles.subject] if self.roles.subject else []
-        frame = read_table(
-            new, self.problem.encoding.columns, optional=subject, identifiers=subject
-        )
+        frame = read_table(new, self.problem.needed, optional=subject, identifiers=subject)
         require_result(frame.height, width)
         return self.rows_like(frame)
 
@@ -191,20 +183,20 @@ class RegressionPosterior(SampledPartitions):
             else np.full(frame.height, -1)
         )
         occasion = np.where(known >= 0, layout.next_occasion()[known], 0)
+        smooth = None
+        if surface := self.problem.surface:
+            smooth = surface.trend.predict(frame, self.threads)
+            frame = with_level(frame, smooth)
         return NewRows(
             frame,
-            self.problem.encoding,
+            self.problem,
             lambda draws: self.predictor(most_draws or draws),
             lambda: self._donors,
             known,
             occasion,
+            smooth,
         )
 
     @cached_property
     def _donors(self) -> Donors:
         return Donors(self.problem.encoding.regressors, self.problem.layout.rows)
-
-
-def _with_band(values: Floats, level: float) -> Floats:
-    """From rows of a mean and then its draws."""
-    return np.column_stack([values[:, 0], np.quantile(values[:, 1:], tails(level), axis=1).T])

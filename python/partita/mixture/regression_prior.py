@@ -84,11 +84,9 @@ def least_squares(tables: Tables) -> tuple[Floats, float, Floats]:
     """The cluster-level coefficients of one regression on all rows, its residual variance, and
     its residuals. A ridge stands in where rows are too few."""
     own = tables.rows.shape[1] - 1
-    design, y = tables.rows[:, :own], tables.rows[:, own]
+    design, y = tables.rows[:, :own], tables.rows[:, own] - tables.offset
     if "shared" in tables.response:
         design = np.hstack([design, tables.response["shared"]])
-    if "offset" in tables.response:
-        y = y - tables.response["offset"][:, 0]
     design, y = tamed(design, to_mean=True), tamed(y, to_mean=True)
     rows, size = design.shape
     gram = design.T @ design

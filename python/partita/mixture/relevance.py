@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from partita.arrays import Integers
+from partita.data.rows import unnamed
 from partita.data.scales import centre_and_scale, tamed
 from partita.mixture.chains import Chains
 from partita.mixture.new_rows import NewRows
@@ -39,7 +40,7 @@ def _importances(
     index."""
     rng, used, response = (
         np.random.default_rng(0),
-        problem.encoding.columns,
+        problem.needed,
         problem.encoding.response,
     )
     frame = problem.layout.rows[used]
@@ -57,6 +58,7 @@ def _importances(
 
 def _between(series: pl.Series, draws: Integers) -> float:
     """Adjusted R², averaged over draws. For a categorical it is over its levels' indicators."""
+    series = unnamed(series)
     draws, series = draws[:, series.is_not_null().to_numpy()], series.drop_nulls()
     count, slots = len(series), int(draws.max(initial=0)) + 1
     clusters = (draws + slots * np.arange(len(draws))[:, None]).ravel()  # Distinct across draws.

@@ -46,19 +46,36 @@ class Sampler:
 
     def start(self, request: Request, workers: Workers) -> tuple[Chains, KeyboardInterrupt | None]:
         """The chains, as far as Ctrl-C let them get. It raises if they have no draws yet."""
-        schedule, early = request.schedule, request.schedule.burn_in // 2
-        self._require_room(schedule, 1)
-        states: Sequence[Numbered] = [(index, None) for index in range(schedule.chains)]
-        done = 0
-        if request.chooses_burn_in:
-            states, done, thin = self._burn_in(schedule, early, states, workers)
-            schedule = dataclasses.replace(
-                schedule, burn_in=done, thin=thin if request.chooses_thin else schedule.thin
-            )
+        wanted, early = request.schedule, request.schedule.burn_in // 2
+        self._require_room(wanted, 1)
+        states: Sequence[Numbered] = [(index, None) for index in range(wanted.chains)]
+        if not request.chooses_burn_in:
+            return self._draw(self._empty(wanted, early), states, 0, workers)
+        # The choice ignores how many draws are wanted, so `extend` equals a longer run.
+        schedule, done = dataclasses.replace(wanted, draws=length.JUDGED_DRAWS), 0
+        rows = self.tables.count if self.tables.starts is None else int(self.tables.starts[-1])
+        while True:
+            kept = dataclasses.replace(schedule, draws=min(wanted.draws, schedule.draws))
+            chains, stop = self._draw(self._empty(kept, early), states, done, workers)
+            if stop is not None:
+                return chains, stop
+            states, draws = list(enumerate(chains.states)), chains.draws
+            done = schedule.burn_in + schedule.draws * schedule.thin
+            rest = range(kept.burn_in + kept.draws * kept.thin, done)
+            for part in self._rounds(schedule, early, states, rest, workers, has_labels=False):
+                states, draws = part[0], [_joined(two) for two in zip(draws, part[1], strict=True)]
+            if (longer := length.longer(request, schedule, _traces(draws), rows)) is None:
+                return (
+                    self.extend(chains, wanted.draws - kept.draws, workers)
+                    if wanted.draws > kept.draws
+                    else (chains, None)
+                )
+            schedule = longer
+            del chains
+
+    def _empty(self, schedule: Schedule, early: int) -> Chains:
         labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
-        return self._draw(
-            Chains(schedule, early, labels, [{}] * schedule.chains, []), states, done, workers
-        )
+        return Chains(schedule, early, labels, [{}] * schedule.chains, [])
 
     def extend(
         self, chains: Chains, draws: int, workers: Workers
@@ -85,27 +102,6 @@ class Sampler:
             total * per_draw, f"{total:,} draws of {self.tables.count:,} subjects", _WAY_OUT
         )
 
-    def _burn_in(
-        self, schedule: Schedule, early: int, states: Sequence[Numbered], workers: Workers
-    ) -> tuple[Sequence[Numbered], int, int]:
-        """Doubles the burn-in until the chains agree. Returns their states, its length and a
-        thin."""
-        rows = self.tables.count if self.tables.starts is None else int(self.tables.starts[-1])
-        done, thin = 0, 1
-        for end in length.stages(rows):
-            half = dataclasses.replace(schedule, burn_in=end // 2, thin=1)
-            parts = list(
-                self._rounds(half, early, states, range(done, end), workers, has_labels=False)
-            )
-            states, done = parts[-1][0], end
-            traces = np.concatenate(
-                [_traces(draws) for _, draws in parts if len(draws[0]["clusters"])], axis=2
-            )
-            do_agree, thin = length.judge(traces, rows)
-            if do_agree:
-                break
-        return states, done, thin
-
     def _draw(
         self, chains: Chains, states: Sequence[Numbered], done: int, workers: Workers
     ) -> tuple[Chains, KeyboardInterrupt | None]:
@@ -118,7 +114,7 @@ class Sampler:
         reached, stop = [(kept, states, chains.draws)], None
         iterations = range(done, schedule.burn_in + schedule.draws * schedule.thin)
         try:
-            for states, draws in self._rounds(schedule, chains.early, states, iterations, workers):  # noqa: B020
+            for after, draws in self._rounds(schedule, chains.early, states, iterations, workers):
                 new = np.stack([chain.pop("labels") for chain in draws])
                 if (
                     needed := np.min_scalar_type(int(new.max(initial=0)))
@@ -127,7 +123,7 @@ class Sampler:
                     labels = labels.astype(needed)
                 labels[:, kept : kept + new.shape[1]] = new
                 kept += new.shape[1]
-                reached.append((kept, states, draws))
+                reached.append((kept, after, draws))
                 reached[-2] = (0, [], reached[-2][2])
         except KeyboardInterrupt as signal:
             if not reached[-1][0]:

@@ -33,16 +33,19 @@ _SIGNAL = 4.0
 
 
 def default_powers(
-    covariates: Covariates, tables: Tables, *, has_variance: bool
+    covariates: Covariates, tables: Tables, *, has_variance: bool, keeps_others: bool
 ) -> dict[str, float]:
+    """Covariates with no sign of relevance have some power only if it `keeps_others`."""
     names = covariates.names
     full = GROUPED_POWER if len(tables.rows) >= 1.5 * tables.count else 1.0
-    if len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
+    if keeps_others and len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
         return dict.fromkeys(names, full)
     is_relevant = _evidence(covariates, tables, has_variance) > np.log(2 * len(names))
     relevant = full * min(1.0, RELEVANT_BUDGET / max(is_relevant.sum(), 1))
     others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max((~is_relevant).sum(), 1)) ** 2
-    powers = np.where(is_relevant, relevant, others * (others >= _LEAST_POWER))
+    powers = np.where(
+        is_relevant, relevant, others if keeps_others and others >= _LEAST_POWER else 0.0
+    )
     return dict(zip(names, powers.round(3).tolist(), strict=True))
 
 
@@ -51,17 +54,10 @@ def _evidence(covariates: Covariates, tables: Tables, has_variance: bool) -> Flo
     chosen = np.arange(tables.count)
     if len(chosen) > _MOST_SUBJECTS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _MOST_SUBJECTS, replace=False))
-    starts = np.arange(tables.count + 1) if tables.starts is None else tables.starts.astype(int)
-    sizes = np.diff(starts)[chosen]
-    owner = np.repeat(np.arange(len(chosen)), sizes)
-    firsts = (sizes.cumsum() - sizes)[sizes > 0]
-    rows = np.arange(len(owner)) + np.repeat(starts[chosen] - sizes.cumsum() + sizes, sizes)
-    sample: dict[str, Floats] = {
-        name: tables.response[name][rows]
-        for name in ("rows", "shared", "offset")
-        if name in tables.response
-    }
-    design, residuals = tables.rows[rows, :-1], least_squares(Tables(sample, len(rows)))[2]
+    sample = tables.take(chosen)
+    owner = np.arange(len(chosen)) if (owners := sample.owners()) is None else owners
+    firsts = np.flatnonzero(np.diff(owner, prepend=-1))
+    design, residuals = sample.rows[:, :-1], least_squares(sample)[2]
     bins = [column[owner] for column in _bins(covariates, chosen)]
 
     evidence = np.full(len(bins), -np.inf)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partita.arrays import Floats
+from partita.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,32 @@ class Tables:
     def rows(self) -> Floats:
         """A regression's design, then its response."""
         return self.response["rows"]
+
+    @property
+    def offset(self) -> Floats:
+        """The known part of each row's location."""
+        return (
+            self.response["offset"][:, 0] if "offset" in self.response else np.zeros(len(self.rows))
+        )
+
+    def owners(self) -> Integers | None:
+        """Each row's subject, if subjects have rows of their own."""
+        return None if self.starts is None else np.arange(self.count).repeat(np.diff(self.starts))
+
+    def take(self, subjects: Integers) -> Tables:
+        """Some training subjects, in order. Their missing predictors stay as they were filled."""
+        rows, starts = subjects, None
+        if (owners := self.owners()) is not None:
+            rows = np.flatnonzero(np.isin(owners, subjects))
+            starts = np.searchsorted(owners[rows], [*subjects, self.count]).astype(np.uint32)
+        response = {
+            name: table[rows if len(table) == len(self.rows) else subjects]
+            for name, table in self.response.items()
+            if name != "missing"
+        }
+        return Tables(
+            response, len(subjects), [table[subjects] for table in self.covariates], starts
+        )
 
 
 def aligned(value: Any) -> Any:

@@ -30,6 +30,15 @@ class Feature:
     scale: float = 1.0
     constant: bool = False
 
+    def __post_init__(self) -> None:
+        """A saved file may hold anything."""
+        is_level = (
+            self.reading in range(len(self.column.levels or ())) and type(self.reading) is int
+        )
+        is_scaled = np.isfinite([self.centre, self.scale]).all() and self.scale > 0
+        if not (is_scaled and (is_level or self.reading in ("number", "code"))):
+            raise DataError(f"column {self.column.name!r} cannot be put on a scale")
+
     @classmethod
     def standardised(cls, column: Column, frame: pl.DataFrame, *, robust: bool = True) -> Feature:
         """A number over its standard deviation, or over half its range if it has two values."""

@@ -42,7 +42,7 @@ class Measured(Response):
     """Values that stand for all beyond them."""
 
     def __post_init__(self) -> None:
-        self._set(span=tuple(self.span), points=tuple(self.points))
+        self._set(span=tuple(map(float, self.span)), points=tuple(self.points))
 
     @property
     def has_cells(self) -> bool:

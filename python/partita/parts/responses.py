@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from partita.arrays import Flags, Floats
+from partita.data.rows import unnamed
 from partita.parts.spec import Spec
 
 PREDICTION_COLUMNS = ("mean", "mean_lower", "mean_upper", "lower", "upper")
@@ -121,6 +122,7 @@ class Levels(Response):
         return np.array(self.levels if has_numbers else range(len(self.levels)), np.float64)
 
     def read(self, series: pl.Series, censored: Flags | None) -> Observed:
+        series = unnamed(series)
         if isinstance(self.levels[0], str):
             series = series.cast(pl.String)
         indices = range(len(self.levels))

@@ -1,9 +1,13 @@
-"""How long chains must run, judged by their agreement and never by the clock."""
+"""How long chains must run, judged by their agreement and never by the clock.
+
+A short burn-in is followed by a run of `JUDGED_DRAWS`. If the chains disagree on it, that run
+becomes part of the burn-in, and the next is thinned as much as it has shown to be needed.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +16,16 @@ from partita import _core
 from partita.arrays import Floats
 from partita.running.schedule import Schedule
 
-FIRST_STAGE = 256
-"""Iterations. Each later stage doubles the burn-in, and is judged on the half that it adds."""
-_AGREEMENT = 1.05
-_EFFECTIVE_SHARE = 0.1
-"""Thinning aims at this many effective draws for each one kept, in the slowest quantity."""
-_MOST_THIN = 16
+FIRST_BURN_IN = 256
+JUDGED_DRAWS = 1000
+_AGREEMENT, _ENOUGH = 1.03, 40
+"""The largest R-hat, and the least effective draws for each chain, with which a run may stand."""
+_AIM = 90
+"""The effective draws for each chain that thinning aims at."""
+_MOST_THIN = 32
 _MOST_VISITS = 4e7
-"""One chain's budget for a thousand draws, in rows times iterations."""
+"""The budget of one chain's run, in rows times iterations."""
+_MOST_ROWS_TO_REPEAT = 200_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Request:
     ) -> Request:
         schedule = Schedule.checked(
             draws,
-            FIRST_STAGE if burn_in is None else burn_in,
+            FIRST_BURN_IN if burn_in is None else burn_in,
             1 if thin is None else thin,
             chains,
             seed,
@@ -44,22 +50,19 @@ class Request:
         return cls(schedule, burn_in is None, burn_in is None and thin is None)
 
 
-def most_thin(rows: int) -> int:
-    """The budget, as iterations for each kept draw."""
-    return int(np.clip(_MOST_VISITS / (1000 * rows), 1, _MOST_THIN))
-
-
-def stages(rows: int) -> Iterator[int]:
-    """The lengths at which the burn-in may end. The last is about half of the longest run."""
-    length = FIRST_STAGE
-    while length <= 512 * most_thin(rows):
-        yield length
-        length *= 2
-
-
-def judge(traces: Floats, rows: int) -> tuple[bool, int]:
-    """Whether chains with these traces (quantities, chains, iterations) agree, and their thin."""
+def longer(request: Request, schedule: Schedule, traces: Floats, rows: int) -> Schedule | None:
+    """The next schedule to try, given this one's traces (quantities, chains, draws), if any is
+    needed."""
     r_hats, sizes = np.array(_core.diagnose(np.ascontiguousarray(traces), 1)).T
-    iterations_per_draw = traces[0].size / np.fmin.reduce(sizes, initial=traces[0].size)
-    thin = min(math.ceil(_EFFECTIVE_SHARE * iterations_per_draw), most_thin(rows))
-    return not (r_hats > _AGREEMENT).any(), thin
+    effective = np.fmin.reduce(sizes, initial=traces[0].size) / schedule.chains
+    if effective >= _ENOUGH and not (r_hats > _AGREEMENT).any():
+        return None
+    most = int(np.clip(_MOST_VISITS / (JUDGED_DRAWS * rows), 1, _MOST_THIN))
+    most = most if request.chooses_thin else schedule.thin
+    is_first = schedule.burn_in == FIRST_BURN_IN
+    if schedule.thin >= most and not (is_first and rows <= _MOST_ROWS_TO_REPEAT):
+        return None
+    thin = min(math.ceil(schedule.thin * np.clip(_AIM / effective, 2, 8)), most)
+    return dataclasses.replace(
+        schedule, burn_in=schedule.burn_in + JUDGED_DRAWS * schedule.thin, thin=thin
+    )

@@ -20,6 +20,8 @@ pub struct Settings {
     nesting_mass: Option<f64>,
     response: response::Settings,
     watched: Vec<u32>,
+    #[serde(default)]
+    traces_given_parameters: bool,
 }
 
 /// Some subjects: one table of covariates for each similarity term, and the response's tables.
@@ -36,11 +38,21 @@ pub struct Model {
     pub response: Box<dyn Response>,
     /// Subjects at whose covariates each draw records a prediction, to diagnose the chains by.
     pub watched: Vec<u32>,
+    /// Whether the recorded log likelihood is given a draw of the clusters' parameters. The
+    /// marginal one also moves with a learnt prior, which one cluster hardly determines.
+    pub traces_given_parameters: bool,
 }
 
 impl Model {
     pub fn new(settings: Settings, subjects: Subjects) -> Result<Self> {
-        let Settings { cohesion, similarity, nesting_mass, response, watched } = settings;
+        let Settings {
+            cohesion,
+            similarity,
+            nesting_mass,
+            response,
+            watched,
+            traces_given_parameters,
+        } = settings;
         let response = response.with_data(&subjects.inputs)?;
         let (count, covariates) = (response.subjects(), subjects.covariates);
         require(count > 0, "there are no subjects")?;
@@ -57,6 +69,7 @@ impl Model {
             nesting_mass,
             response,
             watched,
+            traces_given_parameters,
         })
     }
 

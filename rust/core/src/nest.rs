@@ -3,7 +3,7 @@
 //! The cohesion and the similarity score the patches, and the response scores the clusters. This
 //! is close to the enriched Dirichlet process (Wade, Dunson, Petrone and Trippa, 2014).
 
-use crate::math::lanes::LANES;
+use crate::math::lanes::{Isa, LANES};
 use crate::partition::Partition;
 use crate::score::{Gains, UNKNOWN};
 
@@ -88,22 +88,28 @@ impl Nesting {
     #[inline(always)]
     pub fn add_gains(
         &self,
+        isa: impl Isa,
         by_cluster: &Gains,
         new: usize,
         bounds: (f64, f64),
         by_patch: &mut Gains,
     ) {
-        let before = (by_patch.upper(new), by_patch.slack(new));
+        let mut place = new as f64;
         for (gain, clusters) in
             by_patch.blocks.iter_mut().zip(self.cluster_of.as_chunks::<LANES>().0)
         {
-            let uppers = clusters.map(|cluster| by_cluster.upper(cluster as usize));
-            let slacks = clusters.map(|cluster| by_cluster.slack(cluster as usize));
-            gain.upper = std::array::from_fn(|lane| gain.upper[lane] + uppers[lane]);
-            gain.slack = std::array::from_fn(|lane| gain.slack[lane] + slacks[lane]);
+            let (mut uppers, mut slacks) = ([0.0; LANES], [0.0; LANES]);
+            for lane in 0..LANES {
+                let cluster = clusters[lane] as usize;
+                (uppers[lane], slacks[lane]) =
+                    (by_cluster.upper(cluster), by_cluster.slack(cluster));
+            }
+            // Whole vectors are written, as the next step reads them whole.
+            let is_new = (isa.load([0.0, 1.0, 2.0, 3.0]) - place).abs().below(0.5);
+            gain.add(is_new.select(bounds.0, uppers));
+            gain.slack = (is_new.select(bounds.1, slacks) + gain.slack).quad();
+            place -= LANES as f64;
         }
-        by_patch.settle(new, before.0);
-        by_patch.add_at(new, bounds.0, before.1 + bounds.1);
     }
 
     /// Adds up a new subject's weights by patch into weights by cluster. `new` is the open patch.

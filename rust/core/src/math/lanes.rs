@@ -17,6 +17,9 @@ pub type Quad = [f64; LANES];
 
 /// An instruction set whose vectors hold [`LANES`] values.
 pub trait Isa: pulp::Simd {
+    /// Whether a fused multiply-add is one instruction, and not a slow call.
+    const FUSES: bool = true;
+
     #[inline(always)]
     fn splat(self, value: f64) -> F4<Self> {
         F4(self, self.splat_f64s(value))
@@ -32,7 +35,9 @@ pub trait Isa: pulp::Simd {
 impl Isa for pulp::x86::V3 {}
 
 /// Plain arrays, which the compiler maps to the baseline vectors (SSE2 or NEON).
-impl Isa for pulp::Scalar256b {}
+impl Isa for pulp::Scalar256b {
+    const FUSES: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
+}
 
 /// Evaluates the body with `$isa` bound to the best [`Isa`] of this processor.
 #[macro_export]
@@ -196,6 +201,9 @@ impl<S: Isa> F4<S> {
     #[inline(always)]
     pub fn mul_add(self, factor: impl Operand<S>, addend: impl Operand<S>) -> Self {
         let isa = self.0;
+        if !S::FUSES {
+            return self * factor + addend;
+        }
         F4(isa, isa.mul_add_e_f64s(self.1, factor.lanes(isa).1, addend.lanes(isa).1))
     }
 

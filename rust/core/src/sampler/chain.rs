@@ -8,6 +8,7 @@ use crate::math::lanes::LANES;
 use crate::model::Model;
 use crate::random::Stream;
 use crate::response::{Phase, State};
+use crate::score::Tracked;
 use crate::weights::Weights;
 use crate::{Control, Result, vectorised};
 
@@ -44,7 +45,10 @@ impl<'m> Chain<'m> {
             response: model.response.state(moves),
             stream,
             iteration: 0,
-            gibbs: Gibbs::new(moves.bounded),
+            gibbs: Gibbs::new(
+                moves.bounded,
+                moves.reuse.unwrap_or(1 + model.subjects() / 16).clamp(1, 16),
+            ),
             split_merge: SplitMerge::default(),
         }
     }
@@ -114,6 +118,25 @@ impl<'m> Chain<'m> {
     ) -> Result<()> {
         let terms = self.response.terms(Phase::Sweep);
         self.gibbs.sweep(&mut self.state, terms, subjects, &mut self.stream, control)
+    }
+
+    pub fn ln_likelihood(&mut self) -> f64 {
+        let (clusters, mut stream) = (self.state.clusters(), self.stream.clone());
+        let mut total = self.response.ln_likelihood(clusters);
+        if self.model.traces_given_parameters {
+            // Its own stream, so that the draws do not depend on which of them are kept.
+            stream.long_jump();
+            for Tracked { term, bank } in &*self.response.terms(Phase::Sweep) {
+                for (slot, ids) in clusters.occupied() {
+                    total += term.score.ln_occam_factor(
+                        bank.cell(slot),
+                        term.table.members(ids),
+                        &mut stream,
+                    );
+                }
+            }
+        }
+        total
     }
 
     /// What this draw would predict at each watched subject's covariates, on the response's own

@@ -84,7 +84,7 @@ pub fn advance(
             if iteration > iterations.start.max(plan.burn_in)
                 && (iteration - plan.burn_in) % plan.thin == 0
             {
-                record.keep(&chain, plan.has_labels);
+                record.keep(&mut chain, plan.has_labels);
             }
         }
         if chain.iteration < checkpoint.iteration + EPOCH {
@@ -96,11 +96,11 @@ pub fn advance(
 }
 
 impl Record {
-    fn keep(&mut self, chain: &Chain, has_labels: bool) {
+    fn keep(&mut self, chain: &mut Chain, has_labels: bool) {
+        self.ln_likelihood.push(chain.ln_likelihood());
         let (patches, clusters) = (&chain.state.patches, chain.state.clusters());
         self.clusters.push(clusters.clusters() as u32);
         self.patches.push(patches.clusters() as u32);
-        self.ln_likelihood.push(chain.response.ln_likelihood(clusters));
         self.predictions.extend(chain.predictions());
         let order = chain.save(false, &mut self.unknowns, &mut self.cluster_of);
         if !has_labels {

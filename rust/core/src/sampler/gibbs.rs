@@ -22,6 +22,8 @@ const SMALL: usize = 24;
 #[derive(Default)]
 pub struct Gibbs {
     is_bounded: bool,
+    /// A new cluster's proposed parameters serve this many turns (Favaro and Teh, 2013).
+    reuse: usize,
     weights: Weights,
     /// In a nested model, the response's gains.
     by_cluster: Gains,
@@ -48,8 +50,8 @@ impl Turn {
 }
 
 impl Gibbs {
-    pub fn new(is_bounded: bool) -> Self {
-        Self { is_bounded, ..Self::default() }
+    pub fn new(is_bounded: bool, reuse: usize) -> Self {
+        Self { is_bounded, reuse, ..Self::default() }
     }
 
     /// Draws each subject's place in turn, given all the others. It need not have one yet.
@@ -65,12 +67,37 @@ impl Gibbs {
         self.failures = 0;
         state.refresh(response);
         vectorised!(|isa| {
+            let (mut is_proposed, mut turns_left) = (false, 0);
             for subject in subjects {
                 control.check()?;
+                let (own, open) = (state.clusters().slot_of(subject), state.clusters().open());
                 if is_instantiated {
-                    propose_parameters(state, response, subject, stream);
+                    if turns_left == 0 {
+                        (is_proposed, turns_left) = (false, self.reuse);
+                    }
+                    turns_left -= 1;
+                    // A subject that is a cluster by itself proposes its own parameters.
+                    if !is_proposed && own.is_none_or(|own| state.clusters().members(own).len() > 1)
+                    {
+                        response.iter_mut().for_each(|Tracked { term, bank }| {
+                            term.score.draw_from_prior(bank.cell_mut(open), stream)
+                        });
+                        is_proposed = true;
+                    }
                 }
+                let count = state.clusters().clusters();
                 self.reallocate(isa, state, response, subject, stream);
+                if is_instantiated && state.clusters().clusters() != count {
+                    is_proposed = state.clusters().clusters() < count;
+                    if let Some(emptied) = own.filter(|_| is_proposed) {
+                        let instantiated = response
+                            .iter_mut()
+                            .filter(|tracked| tracked.term.score.is_instantiated());
+                        instantiated.for_each(|tracked| {
+                            tracked.bank.copy_cell(emptied, state.clusters().open())
+                        });
+                    }
+                }
             }
             Ok(())
         })
@@ -105,11 +132,12 @@ impl Gibbs {
         let mut to = None;
         self.failures = self.failures.saturating_sub(1);
         if self.is_bounded && self.failures < 8 * ROUGH_PATIENCE {
-            self.gather::<true>(state, response, turn, Score::rough_gains);
+            self.gather::<true>(isa, state, response, turn, Score::rough_gains);
             to = self.decide(isa, state, turn);
             self.failures += ROUGH_PATIENCE * u32::from(to.is_none());
         }
-        let is_rough = to.is_some();
+        // Only exact gains can choose a new patch's cluster.
+        let to = to.filter(|&to| to != new || state.nest.is_none());
         let to = to.unwrap_or_else(|| self.draw_precisely(state, response, turn));
         if size == 1 {
             state.joins.set(open, opening);
@@ -117,12 +145,7 @@ impl Gibbs {
         let cluster = match &state.nest {
             None => to,
             Some(nest) if to != new => nest.nesting.cluster_of[to] as usize,
-            Some(nest) => {
-                if is_rough {
-                    self.gather::<false>(state, response, turn, Score::gains);
-                }
-                self.draw_cluster(nest, turn, stream)
-            }
+            Some(nest) => self.draw_cluster(nest, turn, stream),
         };
         if own != Some(to) || own_cluster != Some(cluster) {
             state.relocate(response, subject, to, cluster);
@@ -137,7 +160,7 @@ impl Gibbs {
         turn: Turn,
     ) -> usize {
         vectorised!(|isa| {
-            self.gather::<false>(state, response, turn, Score::gains);
+            self.gather::<false>(isa, state, response, turn, Score::gains);
             loop {
                 if let Some(slot) = self.decide(isa, state, turn) {
                     return slot;
@@ -161,6 +184,7 @@ impl Gibbs {
     #[inline(always)]
     fn gather<const ROUGH: bool>(
         &mut self,
+        isa: impl Isa,
         state: &Clustering,
         response: &[Tracked],
         turn: Turn,
@@ -190,7 +214,7 @@ impl Gibbs {
             true => nesting.ceiling_of_new_patch(by_cluster),
             false => (nesting.gain_of_new_patch(by_cluster, turn.leaving()), 0.0),
         };
-        nesting.add_gains(by_cluster, turn.new, bounds, by_patch);
+        nesting.add_gains(isa, by_cluster, turn.new, bounds, by_patch);
     }
 
     /// The slot that the uniform selects, if the gathered bounds decide it.
@@ -219,7 +243,13 @@ impl Gibbs {
             term.score.tighten(bank.cell_mut(slot), term.table.members(state.patches.members(slot)))
         };
         if self.is_bounded && state.similarity.iter_mut().any(tighten) {
-            return self.gather::<false>(state, response, turn, Score::gains);
+            return vectorised!(|isa| self.gather::<false>(
+                isa,
+                state,
+                response,
+                turn,
+                Score::gains
+            ));
         }
         let by_patch =
             state.similarity.iter().chain(if state.nest.is_none() { &*response } else { &[] });
@@ -248,22 +278,4 @@ fn exact_gain(response: &[Tracked], slot: usize, ids: &[u32], subject: usize, is
         )
     });
     each.sum()
-}
-
-/// Gives the open cluster parameters from the prior, unless the subject is a cluster by itself,
-/// whose parameters then serve.
-#[inline]
-fn propose_parameters(
-    state: &Clustering,
-    response: &mut [Tracked],
-    subject: usize,
-    stream: &mut Stream,
-) {
-    let clusters = state.clusters();
-    let size = clusters.slot_of(subject).map_or(0, |slot| clusters.members(slot).len());
-    if size != 1 {
-        for Tracked { term, bank } in response {
-            term.score.draw_from_prior(bank.cell_mut(clusters.open()), stream);
-        }
-    }
 }

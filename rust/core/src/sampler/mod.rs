@@ -27,6 +27,8 @@ pub struct Moves {
     pub bounded: bool,
     /// Overrides the least size from which a cluster's parameters may be held during a sweep.
     pub held_from: Option<usize>,
+    /// Overrides the number of turns for which a new cluster's proposed parameters are kept.
+    pub reuse: Option<usize>,
     pub start: Start,
 }
 

@@ -31,6 +31,13 @@ impl Bank {
         part
     }
 
+    pub fn copy_cell(&mut self, from: usize, to: usize) {
+        for field in 0..self.fields {
+            let value = self.cell(from)[field];
+            self.cell_mut(to)[field] = value;
+        }
+    }
+
     pub fn slots(&self) -> usize {
         self.quads.len() / self.fields * LANES
     }

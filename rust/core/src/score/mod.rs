@@ -69,6 +69,11 @@ pub trait Score: Send + Sync {
     /// Gives an empty cell parameters from their prior, if cells hold any.
     fn draw_from_prior(&self, _cell: CellMut, _stream: &mut Stream) {}
 
+    /// The log likelihood under one draw of what the score integrates out, less the score itself.
+    fn ln_occam_factor(&self, _cell: Cell, _members: Members, _stream: &mut Stream) -> f64 {
+        0.0
+    }
+
     fn pooled(&self) -> Option<&dyn Pooled> {
         None
     }

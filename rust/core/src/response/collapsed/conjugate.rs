@@ -7,6 +7,7 @@ use super::base::{Base, Posterior};
 use crate::math::lanes::{F4, Isa, LANES, LaneSet, Quad};
 use crate::math::matrix::{self, Scratch, Vector, packed_len};
 use crate::math::special::{LN_SQRT_TAU, Tabulated, ln_gamma, ln_gamma_half_step};
+use crate::random::Stream;
 use crate::score::{Bank, Cell, CellMut, Gain, Gains, Pooled, Score, UNKNOWN, changed_lanes};
 use crate::table::Members;
 use crate::{unrolled, vectorised};
@@ -294,6 +295,19 @@ impl Score for Conjugate {
 
     fn ln_score(&self, cell: Cell, _: Members) -> f64 {
         self.ln_marginal(cell[ROWS], cell[SCALE], cell[LN_DET])
+    }
+
+    fn ln_occam_factor(&self, cell: Cell, members: Members, stream: &mut Stream) -> f64 {
+        let (posterior, size) = (self.posterior(cell), self.base.mean.len());
+        let (variance, shock) =
+            (posterior.draw_variance(stream), matrix::standard_normal(size, stream));
+        let root = matrix::factor(posterior.covariance).unpack();
+        let offset = posterior.mean + root * &shock * variance.sqrt() - &self.base.mean;
+        let penalised = 2.0 * (cell[SCALE] - self.base.scale) + variance * shock.norm_squared();
+        let squares = penalised - offset.dot(&(&self.base.precision * &offset));
+        -0.5 * squares / variance
+            - cell[ROWS] * (0.5 * variance.ln() + LN_SQRT_TAU)
+            - self.ln_score(cell, members)
     }
 
     fn pooled(&self) -> Option<&dyn Pooled> {

@@ -139,6 +139,10 @@ impl Score for Held {
         self.conjugate.ln_score(cell, members)
     }
 
+    fn ln_occam_factor(&self, cell: Cell, members: Members, stream: &mut Stream) -> f64 {
+        self.conjugate.ln_occam_factor(cell, members, stream)
+    }
+
     fn pooled(&self) -> Option<&dyn Pooled> {
         self.conjugate.pooled()
     }

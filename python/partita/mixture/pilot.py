@@ -1,0 +1,135 @@
+"""The defaults that take a trial run: whether there is a trend, and the covariates' powers.
+
+Trial runs are short, use a sample of a large table, and have a seed of their own, so that the
+model does not depend on the seed of its fit.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import cached_property
+
+import numpy as np
+
+from partita import _core
+from partita.arrays import Floats
+from partita.engine.moves import Moves
+from partita.errors import ModelError
+from partita.mixture.powers import learnt_powers
+from partita.mixture.problem import Problem
+from partita.mixture.sampler import Sampler
+from partita.mixture.tables import Tables
+from partita.running.length import Request
+from partita.running.workers import Workers
+
+_MOST_SUBJECTS = 2000
+_RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
+_LEARNING_DRAWS = np.array([11, 21, 31])
+_CLEAR_SHARE = 0.1
+"""A clear gain is two standard errors, and this share of the trend's gain over one regression."""
+_LEAST_JUMP = 2.2
+"""Lines that follow a bend give 1.4 to 1.9, since their boundary is soft."""
+_LEAST_SPLIT = 0.02
+"""With a smaller share of the subjects outside the largest cluster, there is nothing to predict."""
+
+
+def with_defaults(problem: Problem, threads: int | None) -> Problem:
+    """The problem with a trend if that predicts better, and with powers that the response
+    supports."""
+    try:
+        bent = problem.with_trend(threads)
+    except ModelError:  # The table is past a trend's limits.
+        if problem.spec.trend:
+            raise
+        bent = None
+    if bent is None or problem.spec.trend:
+        chosen = bent or problem
+        return Trial(chosen, threads).with_learnt_powers() if chosen.learns_powers else chosen
+    clusters, trend = Trial(problem, threads), Trial(bent, threads)
+    return (trend if _is_trend_better(clusters, trend) else clusters).with_learnt_powers()
+
+
+def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
+    """A surface can follow a jump, and a few lines can follow a bend, about as well as each other.
+
+    So where the scores are close, the clusters stay only if there is a jump between them.
+    """
+    gains = trend.scores() - clusters.scores()
+    error = 2 * gains.std() / np.sqrt(len(gains))
+    assert trend.problem.surface is not None
+    clear = max(error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0])
+    return bool(gains.mean() > clear or (gains.mean() > -error and clusters.jump() < _LEAST_JUMP))
+
+
+class Trial:
+    def __init__(self, problem: Problem, threads: int | None) -> None:
+        self.problem, self.threads = problem, threads
+        self.subjects = np.sort(
+            np.random.default_rng(0).permutation(problem.tables.count)[:_MOST_SUBJECTS]
+        )
+        self.sampler = Sampler(
+            problem.settings | {"watched": []}, problem.tables.take(self.subjects), Moves()
+        )
+        self.chains, stop = self.sampler.start(_RUN, Workers(threads, progress=False))
+        if stop is not None:
+            raise stop
+
+    def scores(self) -> Floats:
+        """Each subject's leave-one-out log score."""
+        left_out = self.predictor.left_out(0, len(self.subjects))
+        return (
+            _core.leave_one_out(left_out, self.threads)[:, 0]
+            + self.problem.log_jacobian()[self.subjects]
+        )
+
+    @cached_property
+    def predictor(self) -> _core.Predictor:
+        labels = self.chains.patch_labels.reshape(-1, len(self.subjects))
+        return _core.Predictor(
+            self.sampler.core, labels, self.chains.record(np.arange(len(labels))), self.threads
+        )
+
+    def jump(self) -> float:
+        """How far apart the clusters' regressions are where they meet, in units of the noise."""
+        tables, labels = (
+            self.sampler.tables,
+            self.chains.some_labels(np.arange(_RUN.schedule.draws)),
+        )
+        estimate = np.unique(
+            _core.point_estimate(labels, "vi", False, self.threads), return_inverse=True
+        )[1]
+        shares = self.predictor.assignments(
+            Tables({}, tables.count, tables.covariates), estimate.tolist()
+        )[:, :-1]
+        parameters = np.median(
+            self.predictor.matched_parameters(estimate.tolist()), axis=0
+        ).reshape(shares.shape[1], -1)
+        rows = (
+            tables.rows
+            if tables.starts is None
+            else tables.rows[tables.starts[:-1].clip(max=len(tables.rows) - 1)]
+        )
+        means = rows[:, :-1] @ parameters[:, : rows.shape[1] - 1].T
+        own = np.arange(tables.count), estimate
+        squares = (means - means[own][:, None]) ** 2 / parameters[estimate, -1:] ** 2
+        doubt = (shares * shares[own][:, None]) ** 4  # It peaks where two clusters are as likely.
+        doubt[own] = 0
+        return float(np.sqrt((doubt * squares).sum() / max(doubt.sum(), 1e-300)))
+
+    def with_learnt_powers(self) -> Problem:
+        problem, clusters = self.problem, self.chains.some_labels(_LEARNING_DRAWS)
+        largest = np.mean([np.bincount(labels).max() for labels in clusters]) / len(self.subjects)
+        if not problem.learns_powers:
+            return problem
+        covariates = problem.covariates()
+        if largest > 1 - _LEAST_SPLIT:
+            return (
+                problem
+                if problem.surface
+                else problem.with_powers(
+                    covariates, problem.screened(covariates, keeps_others=False)
+                )
+            )
+        patches = self.chains.patch_labels[:, _LEARNING_DRAWS].reshape(clusters.shape)
+        sample = dataclasses.replace(covariates, frame=covariates.frame[self.subjects])
+        return problem.with_powers(covariates, learnt_powers(sample, patches, clusters))
