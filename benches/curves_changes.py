@@ -2,7 +2,8 @@
 
 Usage: python benches/curves_changes.py [SERIES PER CELL] [SEED]
 
-Each series has 50 to 600 values, and none or up to three steps and kinks. Covering and F1 are
+Each series has 50 to 600 values, a flat, straight or curved trend, and none or up to three steps
+and kinks. Covering and F1 are
 those of van den Burg and Williams (2020), with a margin of 5. Seed 0 chose the defaults.
 """
 
@@ -59,7 +60,14 @@ def series(noise, changes, random):
     n = int(np.exp(random.uniform(np.log(50), np.log(600))))
     time = np.arange(int(n * (1 + AHEAD)))
     y = noise(random, len(time) + 100)[100:]
-    y = (y - y.mean()) / y.std() + random.choice([0, 20]) * random.normal() * time / n
+    trends = [
+        0 * time,
+        0 * time,
+        2 * time / n,
+        (time / n) ** 2 + time / n,
+        np.sin(4 * time / n) / 2,
+    ]
+    y = (y - y.mean()) / y.std() + 8 * random.normal() * trends[random.integers(len(trends))]
     marks = (n * (np.arange(changes) + random.uniform(0.6, 1.4, changes)) / (changes + 1)).astype(
         int
     )
@@ -107,7 +115,7 @@ def table(repeats, seed):
         none = np.mean([score(noise, 0, [seed, place, 0, i]) for i in range(repeats)], axis=0)
         some = [score(noise, 1 + i % 3, [seed, place, 1, i]) for i in range(repeats)]
         both = (none + np.mean(some, axis=0)) / 2
-        rows[name] = [none[2], *np.mean(some, axis=0)[:2], both[3], both[4]]
+        rows[name] = [none[2], *both[:2], *both[3:]]
     rows["Mean"] = np.mean(list(rows.values()), axis=0)
     return {name: [*row[:4], np.exp(row[4])] for name, row in rows.items()}
 
@@ -116,9 +124,7 @@ if __name__ == "__main__":
     repeats, seed = (
         int(argument) for argument in [*sys.argv[1:], *["20", "1"][len(sys.argv) - 1 :]]
     )
-    print(
-        "| Noise | No change: one run | Changes: covering | F1 | Forecast coverage | RMSE ratio |"
-    )
+    print("| Noise | No change: one run | Covering | F1 | Forecast coverage | RMSE ratio |")
     print("|---|---|---|---|---|---|")
     for name, row in table(repeats, seed).items():
         print(f"| {name} | " + " | ".join(f"{figure:.2f}" for figure in row) + " |")

@@ -89,4 +89,4 @@ def _refitted(problem: Problem, season: FittedSeason, threads: int | None) -> Fi
     expected = seasons.trend(problem, ends, threads) * series.exposure[series.order]
     root, independent = np.sqrt(expected), np.zeros(len(expected) - 1)
     residuals, period = (problem.rows.y - expected) / root, season.season.period
-    return fit_season(series.ordered_x, residuals, root, independent, period, series.spacing, 0.0)
+    return fit_season(series.ordered_x, residuals, root, independent, period, season.harmonics, 0.0)

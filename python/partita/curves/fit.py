@@ -57,19 +57,25 @@ class CurveFit(Fit):
         return self.posterior.boundaries()
 
     def _findings(self) -> list[Section]:
-        def runs() -> pl.DataFrame:
-            table = without_intervals(self.posterior.runs(0.9)).drop("cluster")
-            if "degree" not in table.columns:
-                return table
-            powers = [name for name in table.columns if name.startswith("beta[")]
+        runs = without_intervals(self.posterior.runs(0.9)).drop("cluster")
+        if powers := [name for name in runs.columns if name.startswith("beta[")]:
             needed = (pl.when(pl.col("degree") > i).then(pl.col(n)) for i, n in enumerate(powers))
-            return table.with_columns(needed).drop([] if powers else ["origin"])
-
-        def jumps() -> pl.DataFrame:
-            return self.jumps().drop("slope_change_lower", "slope_change_upper", strict=False)
-
+            runs = runs.with_columns(needed)
+        jumps = self.jumps().drop("slope_change_lower", "slope_change_upper", strict=False)
+        if not powers:
+            runs, jumps = (
+                runs.drop("origin", strict=False),
+                jumps.drop("slope_change", strict=False),
+            )
         return [
             law_of_k(self.posterior),
-            top_of("Estimated runs", runs, "runs"),
-            top_of("Changes (90% intervals)", jumps, "jumps"),
+            top_of("Estimated runs", lambda: _with_plain_x(runs), "runs"),
+            top_of("Changes (90% intervals)", lambda: _with_plain_x(jumps), "jumps"),
         ]
+
+
+def _with_plain_x(table: pl.DataFrame) -> pl.DataFrame:
+    """Values of x are often years, which take no commas and need all their digits."""
+    places = table.select(pl.selectors.matches("^(from|to|origin|at.*)$") & pl.selectors.numeric())
+    texts = {c.name: [f"{v:.6g}" if v % 1 else f"{v:.0f}" for v in c] for c in places}
+    return table.with_columns(pl.Series(name, text, pl.String) for name, text in texts.items())

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partita.arrays import Floats
 from partita.curves import grids, noise, polynomials, search, seasons
 from partita.curves.problem import Adjusted, Problem, Settings, partition_prior
 from partita.curves.search import Range, Scales
@@ -23,9 +21,16 @@ _SHORT = 300
 """Longer series hang less on the prior, so they get one multiple and a coarser search."""
 _CORRELATION_COST = 2.0
 """The log evidence that correlated noise must gain over independent noise."""
-_STEP_BLUR, _RANGE_BLUR, _BLUR_POWER = 1.0, 0.01, 2.0
-_WANDERING_DEGREES = _DEGREES
-_A0, _AC = 0.03, 0.2
+
+# These were chosen on benches/curves_changes.py with seed 0.
+_HEAVY_BLUR = 0.5
+"""Of the noise's variance, if its tails are heavy."""
+_STEP_BLUR, _RANGE_BLUR = 2.0, 0.005
+"""Of the variance of a step and of the whole series, for noise that wanders like a random walk."""
+_WANDERING_DEGREES = (0, 1)
+"""Higher degrees would vie with such noise, and would round off a change of slope."""
+_KEPT_MEMORY = 0.5
+"""The blur is independent noise, which may lower the memory only to this power of itself."""
 
 
 def resolve(series: Series, model: CurveSpec, threads: int | None) -> tuple[Problem, list[str]]:
@@ -35,8 +40,7 @@ def resolve(series: Series, model: CurveSpec, threads: int | None) -> tuple[Prob
     candidates = seasons.candidates(series, y, model.season, zero if y.min() > zero else None)
     searches = [_Search.begin(series, model, season, threads) for season in candidates]
     best = max((each.climbed(1.0) for each in searches), key=lambda each: each.merit)
-    if best.season is not None:
-        best = best.with_season_refitted()
+    best = best.with_season_refitted()
     for stride in (0.5, 0.25) if series.size <= _SHORT else (0.5,):
         best = best.climbed(stride)
     coarse = best.coarsened()
@@ -61,9 +65,10 @@ class _Search:
     """The spread of the runs' levels."""
     ranges: dict[str, Range]
     scales: Scales
-    cuts: list[int] | None = None
-    """The grid that the scales were last compared on."""
     merit: float = -math.inf
+    drift: dict[str, float] | None = None
+    growth: float = 0.0
+    """The power of the level that the noise follows, beside a season that multiplies the level."""
 
     @classmethod
     def begin(
@@ -77,18 +82,22 @@ class _Search:
         # A large `a` says that all runs share one noise level; it may not outweigh the rows.
         most_a, given = min(max(count / 4, 2), 128), _given(model)
         ranges = {
-            "memory": Range(1, 1, max(series.size / 2, 1), 2, cost=0.0),
+            "memory": Range(1, 1, max(series.size / 2, 1), 2, cost=0.0),  # 1 / (1 - correlation)
             "noise": Range(max(deviation, least), least, 4 * max(level, 1), 1.4),
             "a": Range(min(8, most_a), 2, most_a, 4),
             "shape": Range(0.5, 1e-3, 30, 2),
             "decay": Range(0.8, 0.1, 1.3, 1.5),
-            "alpha": Range(_A0, 0.001, 100, 3, _AC),
+            "alpha": Range(0.03, 0.001, 100, 3, cost=0.5),
             "tilt": Range(1, 1 / 16, 16, 2),
         }
         fixed = {"noise": given.b, "a": given.a, "alpha": model.alpha, "tilt": model.degree}
         ranges = {name: each for name, each in ranges.items() if fixed.get(name) is None}
         degrees = _DEGREES if model.degree is None else (model.degree,)
         return cls(model, threads, rows, season, degrees, level, ranges, search.starts(ranges))
+
+    @property
+    def correlation(self) -> float:
+        return _correlation(self.scales)
 
     def settings(self, scales: Scales, spreads: tuple[float, ...] = (1.0,)) -> Settings:
         series, given, phi = self.rows.series, _given(self.model), _correlation(scales)
@@ -100,7 +109,7 @@ class _Search:
         weights = {each: scales.get("tilt", 1.0) ** each for each in self.degrees}
         shape = scales["shape"] * scales["decay"] ** np.arange(max(self.degrees))
         unit = self.level / math.sqrt(b / a)
-        deviations = [np.append(1.0, spread * shape) * unit for spread in spreads]
+        deviations = [np.concatenate([[1.0], spread * shape]) * unit for spread in spreads]
         segment = {
             "family": "gaussian",
             "coefficients": polynomials.centred_prior(series, deviations, weights),
@@ -120,8 +129,14 @@ class _Search:
         is_averaged = rows.series.size <= _SHORT and self.degrees != (0,)
         settings = self.settings(self.scales, _SPREADS if is_averaged else (1.0,))
         df = 0.0 if self.season is None else self.season.df
-        outliers = noise.law_of_outliers(rows.seasonless[rows.outliers] - rows.replacements, count)
-        settings["segment"]["allowance"] = {"leverage": df / (count - df), "outliers": outliers}
+        departures = rows.seasonless[rows.outliers] - rows.replacements
+        growth = rows.season and {"zero": rows.season.zero, "power": self.growth}
+        settings["segment"]["allowance"] = {
+            "leverage": df / (count - df),
+            "outliers": noise.law_of_outliers(departures, count),
+            "growth": growth if self.growth else None,
+            "drift": self.drift,
+        }
         return settings
 
     def problem(self) -> Problem:
@@ -132,33 +147,34 @@ class _Search:
         grid = cuts or grids.rough(self.problem(), self.threads).cuts()
 
         def ln_evidence(scales: Scales) -> float:
-            evidence = Problem(self.rows, self.settings(scales)).core.ln_evidence(
-                grid, self.threads
-            )
-            return evidence - _CORRELATION_COST * math.sqrt(min(math.log2(scales["memory"]), 1))
+            core = Problem(self.rows, self.settings(scales)).core
+            cost = _CORRELATION_COST if _correlation(scales) else 0.0
+            return core.ln_evidence(grid, self.threads) - cost
 
         scales, merit = search.climb(ln_evidence, self.scales, self.ranges, stride)
         merit += self.rows.ln_jacobians().sum() - (self.season.ln_cost if self.season else 0.0)
-        return dataclasses.replace(self, scales=scales, cuts=grid, merit=merit)
+        return replace(self, scales=scales, merit=merit)
 
     def estimate(self) -> list[int]:
         """The ends of the estimated runs."""
         return grids.rough(self.problem(), self.threads).least_loss("vi")
 
     def with_season_refitted(self) -> _Search:
-        """With the season fitted to what the runs leave, under the noise that they found."""
-        assert self.season is not None
+        """With any season fitted to what the runs leave, under the noise that they found."""
+        if self.season is None:
+            return self
         rows, series, old = self.rows, self.rows.series, self.season.season
         x, trend = series.ordered_x, seasons.trend(self.problem(), self.estimate(), self.threads)
-        multiplier = np.ones(len(x)) if old.zero is None else trend - old.zero
-        shift, gain = rows.effect(x)
         gaps = np.maximum(np.diff(x), _least_gap(series)) / series.spacing
-        correlation = _correlation(self.scales) ** gaps * (np.diff(x) > 0)
-        residuals = shift + gain * rows.y - trend
-        season = fit_season(
-            x, residuals, multiplier, correlation, old.period, series.spacing, old.zero
-        )
-        return dataclasses.replace(self, season=season, rows=_adjusted(series, season))
+        correlation = self.correlation**gaps * (np.diff(x) > 0)
+        multiplier, growth = np.ones(len(x)), 0.0
+        if old.zero is not None:
+            multiplier, errors = trend - old.zero, rows.y - trend
+            growth = noise.growth(errors[1:] - correlation * errors[:-1], multiplier[1:])
+        shift, gain = rows.effect(x)
+        residuals, count = shift + gain * rows.y - trend, self.season.harmonics
+        season = fit_season(x, residuals, multiplier, correlation, old.period, count, old.zero)
+        return replace(self, season=season, rows=_adjusted(series, season), growth=growth)
 
     def coarsened(self) -> _Search:
         """With the rows blurred if the noise wanders.
@@ -166,29 +182,38 @@ class _Search:
         Real wandering noise is never exactly AR(1), and runs would take up whatever it has besides.
         So a change must stand out from the series' ordinary steps, and be visible on its scale.
         """
-        rows, phi = self.rows, _correlation(self.scales)
-        if not phi:
+        if not self.correlation:
             return self
-        steps = np.diff(rows.y)
+        rows, steps, memory = self.rows, np.diff(self.rows.y), self.scales["memory"]
         step = noise.spread(steps - np.median(steps)) ** 2 / 2
-        blur = phi**_BLUR_POWER * (_STEP_BLUR * step + _RANGE_BLUR * self.level**2)
-        blurs = blur + (np.zeros(len(rows.y)) if rows.blur is None else rows.blur)
-        coarse = dataclasses.replace(self, rows=dataclasses.replace(rows, blur=blurs))
-        if "noise" in self.ranges:
+        blur = self.correlation**2 * (_STEP_BLUR * step + _RANGE_BLUR * self.level**2)
+        rows = replace(
+            rows, blur=blur + (np.zeros(len(rows.y)) if rows.blur is None else rows.blur)
+        )
+        ranges = dict(self.ranges)
+        ranges["memory"] = ranges["memory"]._replace(start=memory, least=memory**_KEPT_MEMORY)
+        if "noise" in ranges:
             start = math.sqrt(self.scales["noise"] ** 2 + blur)
-            ranges = {**self.ranges, "noise": self.ranges["noise"]._replace(start=start)}
-            coarse = dataclasses.replace(coarse, ranges=ranges, scales=search.starts(ranges))
-        if self.model.degree is None:
-            coarse = dataclasses.replace(coarse, degrees=_WANDERING_DEGREES)
+            ranges["noise"] = ranges["noise"]._replace(start=start)
+        degrees = self.degrees
+        if self.model.degree is None and self.correlation >= 0.5:
+            degrees = _WANDERING_DEGREES
+        coarse = replace(
+            self, rows=rows, degrees=degrees, ranges=ranges, scales=search.starts(ranges)
+        )
         return coarse.climbed(1.0).climbed(0.5)
 
     def sharpened(self, ends: list[int]) -> _Search:
         """With the scales that suit these runs of the rows as they are."""
-        sharp = dataclasses.replace(self, rows=dataclasses.replace(self.rows, blur=None))
-        if "noise" in self.ranges:
-            ranges = {**self.ranges, "noise": self.ranges["noise"]._replace(cost=0.0)}
-            sharp = dataclasses.replace(sharp, ranges=ranges)
-        return sharp.climbed(1.0, [0, *ends]).climbed(0.5, [0, *ends])
+        ranges = {n: r._replace(cost=0.0) if n == "noise" else r for n, r in self.ranges.items()}
+        sharp = replace(self, rows=replace(self.rows, blur=None), ranges=ranges)
+        sharp = sharp.climbed(1.0, [0, *ends]).climbed(0.5, [0, *ends])
+        if not sharp.correlation:
+            return sharp
+        errors = sharp.rows.y - seasons.trend(sharp.problem(), ends, self.threads)
+        return replace(
+            sharp, drift=noise.drift(self.rows.series.ordered_x, errors, sharp.correlation)
+        )
 
 
 def _given(model: CurveSpec) -> NormalInverseGamma:
@@ -210,24 +235,27 @@ def _adjusted(series: Series, season: FittedSeason | None) -> Adjusted:
     rounding = 1e-15 * max(len(series.y), 1000)
     rows = Adjusted(series, None if season is None else season.season, rounding=rounding)
     x, y = series.ordered_x, rows.seasonless
-    blur: Floats = noise.blur_of_ties(series.y[series.order], noise.deviation(x, y))
-    least_noise = max(math.sqrt(blur.mean()), 100 * math.sqrt(rounding))
-    outliers, replacements = noise.outliers(x, y, least_noise)
-    return dataclasses.replace(
-        rows, outliers=outliers, replacements=replacements, blur=blur if blur.any() else None
-    )
+    blur = noise.blur_of_ties(series.y[series.order], noise.deviation(x, y))
+    least_noise = max(math.sqrt(2 * blur.mean()), 100 * math.sqrt(rounding))
+    outliers, replacements, is_heavy = noise.outliers(x, y, least_noise)
+    rows = replace(rows, outliers=outliers, replacements=replacements)
+    if is_heavy:  # What is left of the tails would still pass for changes in the noise.
+        blur += _HEAVY_BLUR * noise.deviation(x, rows.y) ** 2
+    return replace(rows, blur=blur) if blur.any() else rows
 
 
 def _sentences(problem: Problem, coarse: _Search, sharp: _Search) -> list[str]:
-    rows, prior, phi = problem.rows, problem.segment["noise"], _correlation(sharp.scales)
+    rows, prior = problem.rows, problem.segment["noise"]
     y_scale = rows.series.units.y_scale
     sentences = [
         f"{polynomials.description(sharp.degrees)} Its scales were chosen by the evidence: the "
         f"noise's deviation is about {math.sqrt(prior['b'] / prior['a']) * y_scale:.3g} "
         f"(a = {prior['a']:.3g}), and alpha = {problem.settings['partition']['alpha']:.3g}."
     ]
-    if phi:
-        sentences.append(f"The noise is autocorrelated, at {phi:.3g} between neighbours.")
+    if sharp.correlation:
+        sentences.append(
+            f"The noise is autocorrelated: {sharp.correlation:.3g} between neighbours."
+        )
     if len(rows.outliers):
         named = np.sort(rows.series.order[rows.outliers])
         listed = ", ".join(map(str, named[:5])) + (", …" if len(named) > 5 else "")
@@ -236,9 +264,9 @@ def _sentences(problem: Problem, coarse: _Search, sharp: _Search) -> list[str]:
             f"({listed}; counting from 0)."
         )
     if rows.blur is not None:
-        cause = "the noise wanders" if _correlation(coarse.scales) or phi else "responses are tied"
+        shapes = " as levels and lines" if coarse.degrees != sharp.degrees else ""
         sentences.append(
-            f"As {cause}, runs were compared at a resolution of "
-            f"{math.sqrt(rows.blur.mean()) * y_scale:.2g}; finer changes are not looked for."
+            f"The noise has ties, heavy tails or autocorrelation, so runs were compared{shapes} at "
+            f"a resolution of {math.sqrt(rows.blur.mean()) * y_scale:.3g}."
         )
     return [*seasons.sentences(rows), *sentences]

@@ -16,7 +16,11 @@ _WINDOW = 25
 """The rows on each side that give the local noise."""
 _LONE_OUTLIER, _IN_HEAVY_TAIL = 4.0, 3.0
 """Standard deviations beyond the nearer neighbour."""
+_AT_AN_END = 1.6
+"""An end has only one neighbour, and may be where a change begins, so it must lie farther out."""
 _OUTLIER_DF = 5.0
+_HEAVY_WIDTH = 9
+"""Under heavy tails, up to half this many rows together can be outliers."""
 
 
 def spread(values: Floats) -> float:
@@ -55,46 +59,48 @@ def blur_of_ties(y: Floats, noise: float) -> Floats:
     return blur if blur.mean() > 2e-3 * noise**2 else np.zeros(len(y))
 
 
-def outliers(x: Floats, y: Floats, least_noise: float) -> tuple[Integers, Floats]:
-    """The rows that stand far from their neighbours, and what those say they would have been.
+def outliers(x: Floats, y: Floats, least_noise: float) -> tuple[Integers, Floats, bool]:
+    """The rows far from their neighbours, those neighbours' level, and whether tails are heavy.
 
-    Two together are a run, unless lone outliers are so common that pairs are to be expected.
+    Two together are a run, unless the tails are so heavy that clumps are to be expected.
     """
     if len(y) < 10:
-        return np.empty(0, np.int64), np.empty(0)
-    rows, centres = _beyond(x, y, least_noise, 3, _LONE_OUTLIER)
-    if len(rows) >= max(3, len(y) / 200):
-        return _beyond(x, y, least_noise, 5, _IN_HEAVY_TAIL)
-    return rows, centres
+        return np.empty(0, np.int64), np.empty(0), False
+    rows, centres, sizes = _beyond(x, y, least_noise, 3, _IN_HEAVY_TAIL)
+    is_lone = sizes > _LONE_OUTLIER
+    normal = 0.005 * len(y)  # The rows that normal noise would put beyond the lower limit.
+    if is_lone.sum() >= max(3, normal) or len(rows) > normal + 3 * math.sqrt(normal) + 0.5:
+        return *_beyond(x, y, least_noise, _HEAVY_WIDTH, _IN_HEAVY_TAIL)[:2], True
+    return rows[is_lone], centres[is_lone], False
 
 
 def _beyond(
     x: Floats, y: Floats, least_noise: float, width: int, limit: float
-) -> tuple[Integers, Floats]:
-    """Hampel's filter, with the noise of the noisier side."""
+) -> tuple[Integers, Floats, Floats]:
+    """Hampel's filter, with the noise of the noisier side: rows, centres and standard scores."""
     centres, steps = _running_median(y, width), np.abs(np.diff(y))
     noise = max(float(np.median(steps)) / _MEDIAN_STEP, least_noise)
     rows = np.flatnonzero(np.abs(y - centres) > limit * noise)
     if not len(rows):
-        return rows, centres[rows]
+        return rows, np.empty(0), np.empty(0)
     local = _larger_median_beside(steps, rows) / _MEDIAN_STEP
     # The curve has room to move on the way to a value that is far from both its neighbours.
     gaps = np.diff(x)
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))[rows]
     usual = _larger_median_beside(gaps, rows)
     room = np.divide(nearest, 2 * usual, out=np.ones(len(rows)), where=usual > 0).clip(min=1)
+    room[(rows == 0) | (rows == len(y) - 1)] *= _AT_AN_END
     noises = np.where(local > 1.5 * noise, local, noise) * room
-    rows = rows[np.abs(y - centres)[rows] > limit * noises]
-    return rows, centres[rows]
+    sizes = np.abs(y - centres)[rows] / noises
+    return rows[sizes > limit], centres[rows[sizes > limit]], sizes[sizes > limit]
 
 
 def _running_median(y: Floats, width: int) -> Floats:
     windows = sliding_window_view(np.pad(y, width // 2, "reflect"), width)
     centres: Floats = np.sort(windows, axis=1)[:, width // 2].copy()
-    if width > 3:  # Reflection makes a peak of each end, which a wide window would cut off.
-        centres[[1, -2]] = np.median([y[:3], y[-3:]], axis=1)
-    for end, near, far in ((0, 1, 2), (-1, -2, -3)):  # Tukey's rule for the ends.
-        centres[end] = sorted([y[end], centres[near], 3 * centres[near] - 2 * centres[far]])[1]
+    if width == 3:  # Tukey's rule for the ends.
+        for end, near, far in ((0, 1, 2), (-1, -2, -3)):
+            centres[end] = sorted([y[end], centres[near], 3 * centres[near] - 2 * centres[far]])[1]
     return centres
 
 
@@ -121,6 +127,25 @@ def law_of_outliers(departures: Floats, rows: int) -> dict[str, float] | None:
         "scale": scale,
         "df": _OUTLIER_DF,
     }
+
+
+def growth(innovations: Floats, level: Floats) -> float:
+    """The power of the level, 0, a half or 1, that the noise's deviation follows best."""
+    if level.min() <= 0:
+        return 0.0
+    logs = np.log(level) - np.log(level).mean()
+    return min((0.0, 0.5, 1.0), key=lambda power: np.abs(innovations / np.exp(power * logs)).sum())
+
+
+def drift(x: Floats, errors: Floats, correlation: float) -> dict[str, float] | None:
+    """How far errors move over a tenth of the series, times the doubt that they ever come back.
+
+    Noise that is still correlated over such a stretch may as well be a trend that drifts.
+    """
+    lag = max(len(x) // 10, 1)
+    length = float(np.median(x[lag:] - x[:-lag]))
+    variance = correlation ** (lag / 4) * np.mean((errors[lag:] - errors[:-lag]) ** 2)
+    return {"variance": float(variance), "length": length} if length else None
 
 
 def dispersion(counts: Floats, exposure: Floats) -> float:

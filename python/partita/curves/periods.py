@@ -16,8 +16,8 @@ _BAND = 15
 """The fewest Fourier frequencies whose median gives the level of the noise."""
 
 
-def find_period(series: Series, y: Floats) -> float | None:
-    """The period whose harmonics stand farthest above the noise, if any do."""
+def find_period(series: Series, y: Floats) -> tuple[float, int] | None:
+    """The period whose harmonics stand farthest above the noise, if any do, and their number."""
     x, slots = series.x, _slots(series)
     if not 4 * LEAST_CYCLES <= slots <= 20 * len(x):
         return None
@@ -28,7 +28,7 @@ def find_period(series: Series, y: Floats) -> float | None:
     middle = padded[lowest:-1]
     is_peak = (middle >= padded[lowest - 1 : -2]) & (middle > padded[lowest + 1 :])
     peaks = lowest + np.flatnonzero(is_peak & (middle > math.log(slots)))
-    best, period = math.log(slots) + 2, None
+    best, found = math.log(slots) + 2, None
     for peak in peaks[np.argsort(-ratios[peaks])[:_PEAKS]]:
         before, top, after = padded[peak - 1 : peak + 2]
         frequency = (peak + (before - after) / (before - 2 * top + after) / 2) / length
@@ -38,10 +38,10 @@ def find_period(series: Series, y: Floats) -> float | None:
             candidate = harmonic / frequency
             is_whole = abs(harmonic / round(candidate) - frequency) < tolerance
             candidate = round(candidate) if is_whole else candidate
-            # Whole periods are far commoner than others.
-            if (gain := _gain(ratios, candidate, harmonic) + 2 * is_whole) > best:
-                best, period = gain, candidate
-    return None if period is None else float(period * (x[-1] - x[0]) / slots)
+            gain, count = _gain(ratios, candidate, harmonic)
+            if (gain := gain + 2 * is_whole) > best:  # Whole periods are far commoner than others.
+                best, found = gain, (float(candidate * (x[-1] - x[0]) / slots), count)
+    return found
 
 
 def _slots(series: Series) -> int:
@@ -67,10 +67,11 @@ def _periodogram_over_noise(y: Floats) -> Floats:
     return ratios
 
 
-def _gain(ratios: Floats, period: float, least: int) -> float:
-    """The log likelihood that the best number of harmonics gains, less 1 for each."""
+def _gain(ratios: Floats, period: float, least: int) -> tuple[float, int]:
+    """The log likelihood that the best number of harmonics adds, less 1 for each, and that number."""
     harmonics = np.arange(1, min(int(period / 2 + 1e-9), 100) + 1)
     heights = ratios[(harmonics / period * 2 * (len(ratios) - 1)).round().astype(np.int64)]
     # The noise's level is itself uncertain, so a peak's height counts for less and less.
     gains = _BAND * np.log1p((heights.clip(min=1) - 1 - np.log(heights.clip(min=1))) / _BAND)
-    return float(np.cumsum(gains - 1)[least - 1 :].max(initial=-np.inf))
+    totals = np.append(np.cumsum(gains - 1)[least - 1 :], -np.inf)
+    return float(totals.max()), least + int(totals.argmax())

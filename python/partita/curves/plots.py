@@ -143,13 +143,13 @@ class CurvePlots(Plots):
         steps = min(round(reach / series.spacing), _MOST_POINTS)
         beyond = x[-1] + np.arange(1, steps + 1) * max(series.spacing, reach / _MOST_POINTS)
         even = np.linspace(x[0], x[-1], _POINTS)
-        after = np.searchsorted(x, even).clip(1, max(series.size - 1, 1)) % series.size
-        in_gaps = even[
-            x[after] - x[after - 1] > (1.5 * series.spacing if season else width / _POINTS)
-        ]
-        return np.unique(
-            np.concatenate([x[spread(series.size, _MOST_POINTS)], x[-1:], in_gaps, beyond])
-        )
+        before = x[np.searchsorted(x, even, "right") - 1]
+        gaps = x[np.searchsorted(x, even).clip(max=series.size - 1)] - before
+        if series.is_regular:  # Between its steps, a season or correlated noise has no meaning.
+            even = before + ((even - before) / series.spacing).round() * series.spacing
+        in_gaps = even[gaps > max(1.5 * series.spacing, width / _POINTS)]
+        shown = x[spread(series.size, _MOST_POINTS)]
+        return np.unique(np.concatenate([shown, x[-1:], in_gaps, beyond]))
 
     def _scatter(self, ax: Axes) -> None:
         series = self._posterior.series

@@ -13,7 +13,7 @@ from partita.arrays import Floats, Integers
 from partita.curves.draws import Draws
 from partita.curves.problem import NewRows, Problem
 from partita.errors import DataError
-from partita.memory import require_memory
+from partita.memory import require_result
 
 _CONTRAST_DRAWS = 2000
 _CONTRAST_ROWS = 2000
@@ -37,8 +37,7 @@ class Predictor:
     def at_points(self, new: object, function: str, points: Floats) -> Floats:
         """(rows, points) of the "density", "survival" or "quantiles"."""
         rows, index = self._distinct(*self.problem.series.new_rows(new))
-        what = f"{function}() for {len(index):,} rows and {len(points):,} points"
-        require_memory(32 * len(index) * len(points), what, "ask for fewer rows at a time")
+        require_result(len(index), len(points))
         return self.weights.at_points(self.problem.laws, rows, function, points, self.threads)[
             index
         ]

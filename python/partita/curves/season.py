@@ -10,7 +10,6 @@ import numpy as np
 
 from partita.arrays import Floats
 
-_MOST_HARMONICS = 100
 _CELLS = 2**21
 """Of the design, at a time."""
 _LEAST_GAIN = 0.02
@@ -51,6 +50,8 @@ class Season:
 @dataclass(frozen=True)
 class FittedSeason:
     season: Season
+    harmonics: int
+    """How many were tried."""
     df: float
     """Its effective number of coefficients."""
     ln_cost: float
@@ -63,14 +64,13 @@ def fit_season(
     multiplier: Floats,
     correlation: Floats,
     period: float,
-    spacing: float,
+    count: int,
     zero: float | None,
 ) -> FittedSeason:
-    """Regresses residuals on `multiplier` times the harmonics, for rows in order of x.
+    """Regresses residuals on `multiplier` times up to `count` harmonics, for rows in order of x.
 
     Each row's `correlation` with the one before is taken out first. At 1 that removes any trend.
     """
-    count = max(1, min(int(period / spacing / 2 + 0.1), _MOST_HARMONICS, len(x) // 6))
 
     def whitened() -> Iterator[tuple[slice, Floats]]:
         for rows, design in _designs(x, period, x[0], count, overlap=1):
@@ -114,7 +114,7 @@ def fit_season(
     season = Season(
         period, float(x[0]), tuple(estimates.tolist()), tuple(deviations.tolist()), zero
     )
-    return FittedSeason(season, float((1 - shrinkage).sum()), float(cost))
+    return FittedSeason(season, len(strengths), float((1 - shrinkage).sum()), float(cost))
 
 
 def moving_average(x: Floats, y: Floats, period: float) -> Floats:

@@ -17,6 +17,7 @@ from partita.curves.series import Series
 from partita.data.scales import is_wild
 from partita.errors import ModelError
 
+_MOST_HARMONICS = 100
 _SEARCH_COST = 3.0
 """The log evidence that a season must gain, beyond that of looking through every period."""
 
@@ -38,15 +39,17 @@ def candidates(
     x, y = series.ordered_x, np.where(is_wild(y), np.median(y), y)
     if season is None:
         means = series.totals(y) / series.totals(np.ones(len(y)))
-        if (period := find_period(series, means)) is None:
+        if (found := find_period(series, means)) is None:
             return [None]
+        period, count = found[0], 2 * found[1] + 6
     else:
-        period = _checked(series, season)
+        period, count = _checked(series, season), _MOST_HARMONICS
+    count = max(1, min(count, int(period / series.spacing / 2 + 0.1), _MOST_HARMONICS, len(x) // 6))
     ones = np.ones(len(y))
     options: list[tuple[Floats, float | None]] = [(ones, None)] if may_add else []
     if zero is not None:
         options.append((moving_average(x, y, period) - zero, zero))
-    fits = [fit_season(x, y, by, ones[1:], period, series.spacing, at) for by, at in options]
+    fits = [fit_season(x, y, by, ones[1:], period, count, at) for by, at in options]
     fitted = min(fits, key=lambda fit: _roughness(fit, x, y)) if len(fits) > 1 else fits[0]
     if season is not None:
         return [fitted]

@@ -116,17 +116,21 @@ impl Axis {
         (if spot.index == start { spot.x - left } else { right - spot.x }) / (right - left)
     }
 
-    /// How far a new x is from the data, in typical lengths of a run when there are `k`.
-    pub fn remoteness(&self, spot: &Spot, k: f64) -> f64 {
-        let (Some(spacing), x) = (self.prior.spacing, &self.data.x) else { return 0.0 };
-        let distance = match spot.index {
+    /// How far a new x is from the data. Between two values, the first spacing does not count.
+    pub fn distance(&self, spot: &Spot) -> f64 {
+        let (x, spacing) = (&self.data.x, self.prior.spacing.unwrap_or(0.0));
+        match spot.index {
             0 => x[0] - spot.x,
             index if index == x.len() => spot.x - x[index - 1],
-            // A run needs room to begin and end between two values.
             index => ((spot.x - x[index - 1]).min(x[index] - spot.x) - spacing).max(0.0),
-        };
+        }
+    }
+
+    /// The number of changes to expect over that distance, if there are `k` runs.
+    pub fn remoteness(&self, spot: &Spot, k: f64) -> f64 {
+        let (Some(spacing), x) = (self.prior.spacing, &self.data.x) else { return 0.0 };
         // Jeffreys' posterior mean for the rate of changes, of which k − 1 were seen.
-        distance * (k - 0.5) / (x[x.len() - 1] - x[0] + spacing)
+        self.distance(spot) * (k - 0.5) / (x[x.len() - 1] - x[0] + spacing)
     }
 
     /// The weight of a new x in a run of its own. `by_rank` is the partition prior's.

@@ -10,7 +10,7 @@ use crate::curves::axis::{Span, Spot};
 use crate::curves::data::Data;
 use crate::curves::draws::Draw;
 use crate::curves::regression::Regression;
-use crate::curves::regression::predict::Allowance;
+use crate::curves::regression::allowance::Allowance;
 use crate::curves::regression::prior::{Noise, Prior, Variance};
 use crate::curves::regression::series::Correlation;
 use crate::curves::regression::sweep::Cells;
@@ -43,10 +43,10 @@ pub struct Gaussian {
 impl Gaussian {
     pub fn new(data: &Data, settings: Settings) -> Result<Self> {
         let Settings { coefficients, noise, correlation, allowance } = settings;
-        let is_law = allowance
-            .outliers
-            .is_none_or(|law| (0.0..1.0).contains(&law.share) && law.scale > 0.0 && law.df > 0.0);
-        require(is_law && allowance.leverage >= 0.0, "the season or the outliers have no law")?;
+        require(
+            allowance.is_valid(),
+            "the allowances for the season or the noise are out of range",
+        )?;
         let model =
             Regression::new(data, coefficients, Variance::InverseGamma(noise), correlation)?;
         Ok(Self { model: Arc::new(model), allowance })

@@ -105,9 +105,11 @@ fn add(
         }
         let (polynomial, weight) = &around[usize::from(spot.is_seen)];
         let mut sum = evaluate(polynomial, spot.x - anchor);
-        for neighbour in model.series.neighbours((0, end), spot) {
-            let residual = weight * neighbour.y - evaluate(polynomial, neighbour.x - anchor);
-            sum += neighbour.weight * residual;
+        if model.series.is_bridged(spot) {
+            for neighbour in model.series.neighbours((0, end), spot) {
+                let residual = weight * neighbour.y - evaluate(polynomial, neighbour.x - anchor);
+                sum += neighbour.weight * residual;
+            }
         }
         add_scaled(sums, &[sum, *weight], 1.0);
         if starts.get(next) == Some(&spot.index) {

@@ -15,12 +15,13 @@ use prior::{Prior, PseudoData, Variance};
 use series::{Correlation, Series};
 use sums::Sums;
 
+pub(super) mod allowance;
 pub(super) mod describe;
 mod factor;
 pub(super) mod latent;
 pub(super) mod law;
 mod mean;
-pub(super) mod predict;
+mod predict;
 pub(super) mod prior;
 pub(super) mod series;
 mod stretches;
@@ -140,8 +141,12 @@ impl Regression {
     }
 
     /// The design of a new response in the run `span`.
+    #[inline]
     pub fn design(&self, span: Span, frame: &Frame, spot: &Spot) -> Design {
         let mut design = Design { row: frame.row(spot.x), offset: 0.0, share: 1.0 };
+        if !self.series.is_bridged(spot) {
+            return design;
+        }
         for neighbour in self.series.neighbours(span, spot) {
             let row = frame.row(neighbour.x);
             design.row.iter_mut().zip(row).for_each(|(new, old)| *new -= neighbour.weight * old);

@@ -1,9 +1,9 @@
 //! The predictive law of a new row with a Gaussian response: a mixture of Student laws.
 
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use super::Regression;
+use super::allowance::{Allowance, Drift, Outliers};
 use super::law::Law;
 use super::mean::means;
 use super::stretches::Stretches;
@@ -14,34 +14,15 @@ use crate::math::mixture::{Component, Kernel, Mixture};
 use crate::math::thinner::Thinner;
 use crate::{Control, Result};
 
-/// Bands use every law of every run when there are no more than this many,
-const MOST_BAND_LAWS: usize = 4000;
+/// Bands use every law of every run when their number times that of the values is within this,
+const MOST_BAND_WORK: usize = 128_000;
 /// and otherwise a systematic sample with about this many at each x.
 const BAND_LAWS_PER_VALUE: f64 = 256.0;
-/// The same for densities.
+/// The same for densities, by the number of laws alone.
 const MOST_DENSITY_LAWS: usize = 200_000;
 const DENSITY_LAWS_PER_VALUE: f64 = 2000.0;
 /// A sample is made coarser if it would hold more laws than this in all.
 const MOST_SAMPLED_LAWS: f64 = 400_000.0;
-
-/// What predictions owe to the parts of the model that were fitted first.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Allowance {
-    /// The variance of the fitted season, over that of the noise.
-    pub leverage: f64,
-    pub outliers: Option<Outliers>,
-}
-
-/// A `share` of responses depart from the curve by a Student law.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Outliers {
-    pub share: f64,
-    pub location: f64,
-    pub scale: f64,
-    pub df: f64,
-}
 
 struct Predictor<'a> {
     model: &'a Regression,
@@ -62,7 +43,9 @@ impl Regression {
         control: &Control,
     ) -> Result<Vec<f64>> {
         let (most, per_value) = match question {
-            Question::Bands(_) | Question::Quantiles(_) => (MOST_BAND_LAWS, BAND_LAWS_PER_VALUE),
+            Question::Bands(_) | Question::Quantiles(_) => {
+                (MOST_BAND_WORK / self.series.size().max(32), BAND_LAWS_PER_VALUE)
+            }
             _ => (MOST_DENSITY_LAWS, DENSITY_LAWS_PER_VALUE),
         };
         let predictor = Predictor::new(self, allowance, posterior, most, per_value);
@@ -167,7 +150,12 @@ impl<'a> Predictor<'a> {
         response.clear();
         let (axis, overview) = (self.posterior.axis, self.posterior.runs.overview());
         let (season, lift) = (self.allowance.leverage, self.lift());
+        let drift = self.allowance.drift.map_or(0.0, |Drift { variance, length }| {
+            let lengths = axis.distance(spot) / length;
+            variance * lengths * (1.0 + lengths)
+        });
         let mut push = |law: &Law, weight: f64, location: f64, leverage: f64, noise: f64| {
+            let leverage = leverage + drift * law.shape / law.rate;
             curve.push(law.student(weight, location + lift, leverage + season));
             // Fitting the season also took that share of the noise out of the residuals.
             response.push(law.student(weight, location, leverage + noise * (1.0 + 2.0 * season)));
@@ -178,8 +166,10 @@ impl<'a> Predictor<'a> {
             if weight > 0.0 {
                 let design = self.model.design(*span, &law.frame, spot);
                 let (mean, leverage) = law.project(&design.row);
-                push(law, weight, mean + design.offset, leverage, design.share);
-                (sum, total) = (sum + weight * (mean + design.offset), total + weight);
+                let location = mean + design.offset;
+                let growth = self.allowance.growth.map_or(1.0, |growth| growth.at(law, location));
+                push(law, weight, location, leverage, design.share * growth);
+                (sum, total) = (sum + weight * location, total + weight);
                 variance += weight * leverage * law.rate / law.shape;
             }
         }
@@ -209,8 +199,7 @@ impl<'a> Predictor<'a> {
         let Posterior { axis, runs, .. } = *self.posterior;
         let stretches = Stretches::new(&axis.data.x, runs.overview());
         let around = |NewRow { spot, .. }: &NewRow| {
-            let is_bridged = self.model.series.neighbours((0, axis.size()), spot).next().is_some();
-            if is_bridged { [spot.x; 2] } else { stretches.around(spot.x) }
+            if self.model.series.is_bridged(spot) { [spot.x; 2] } else { stretches.around(spot.x) }
         };
         let edges: Vec<[f64; 2]> = rows.par_iter().map(around).collect();
         let knots = spots_of(axis, edges.as_flattened().to_vec());

@@ -101,14 +101,18 @@ impl Series {
         }
     }
 
-    /// The values of a run whose noise carries over to a new x.
+    /// Whether noise carries over to a new x.
     #[inline]
-    pub fn neighbours(&self, (start, end): Span, spot: &Spot) -> impl Iterator<Item = Neighbour> {
+    pub fn is_bridged(&self, spot: &Spot) -> bool {
         let (x, index) = (&self.x, spot.index);
-        let is_bridged = |c: &Correlation| {
-            !spot.is_seen && (index % x.len() == 0 || x[index] - x[index - 1] > c.bridged_gap)
-        };
-        let correlation = self.correlation.filter(is_bridged);
+        let is_far =
+            |c: Correlation| index % x.len() == 0 || x[index] - x[index - 1] > c.bridged_gap;
+        !spot.is_seen && self.correlation.is_some_and(is_far)
+    }
+
+    /// The values of a run whose noise carries over to a new x that is bridged.
+    pub fn neighbours(&self, (start, end): Span, spot: &Spot) -> impl Iterator<Item = Neighbour> {
+        let (x, index, correlation) = (&self.x, spot.index, self.correlation);
         let sides = [(index > start).then(|| index - 1), (index < end).then_some(index)];
         let [left, right] =
             sides.map(|side| side.zip(correlation).map(|(v, c)| (v, c.at((x[v] - spot.x).abs()))));
