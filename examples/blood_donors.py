@@ -33,10 +33,12 @@ newcomers = {
     "bmi": [24.0, 24.0],
     "haemoglobin": [14.5, 14.5],
 }
-print(fit.predict(newcomers).select("median", "lower", "upper"))
+print(fit.predict(newcomers).select("median", "mean", "lower", "upper"))
 
 print("\nThe gap in progress for five known donors, given their histories and the days waited:")
 print(fit.next_gap([1, 2, 3, 4, 5]).select("id", "waited", "median", "lower", "upper"))
+
+print(f"\nDonors who have not stopped for good: {fit.active().mean():.1%}")
 
 print("\nDonations by these donors in the next 90 days:")
 print(fit.expected_events(90))

@@ -20,6 +20,8 @@ COMPLETE = pl.DataFrame(
         "event": [True, True, False, True, False, False, True],
         "grade": [1, 2, 0, 2, 1, 0, 1],
         "open": [False, True, False, False, True, False, False],
+        "visits": [1, 5, 0, 9, 0, 2, 3],
+        "years": [1.0, 2.0, 0.7, 1.5, 2.5, 0.5, 1.8],
         "id": ["p", "q", "r", "q", "s", "p", "t"],
     }
 ).with_columns(z="x")
@@ -39,6 +41,7 @@ TABLES = {
             "id": [1, 2, 1, 3, 2, 4, 2, 4, 5],
             "gap": [95.0, 240.0, 120.0, 150.0, 310.0, 105.0, 200.0, 180.0, 140.0],
             "open": [False, False, True, True, False, False, True, False, False],
+            "left": [False, False, False, False, False, False, True, False, False],
             "age": [55.0, 31.0, 55.0, 40.0, 31.0, 49.0, 31.0, 49.0, 45.0],
             "dose": [0.5, -0.4, 1.0, 0.1, -1.1, 0.8, 0.3, -0.6, 0.4],
         }
@@ -134,6 +137,8 @@ LIKELIHOODS = {
     "gaps": (GAPS, "gaps"),
     "gaps, shared": (replace(GAPS, **SHARED), "gaps"),
     "gaps, by occasion": (replace(GAPS, **_BY_OCCASION), "gaps"),
+    "gaps, stopping": (replace(GAPS, stopping=True), "gaps"),
+    "gaps, terminal": (replace(GAPS, terminal="left"), "gaps"),
 }
 
 NESTED = {
@@ -142,7 +147,10 @@ NESTED = {
         "auxiliary": (_AUXILIARY, "complete"),
         "compactness": (BASE, "complete"),
         "no similarity": (replace(BASE, cohesion=pt.DP(3), similarity=pt.NoSimilarity()), "holes"),
-        **{name: LIKELIHOODS[name] for name in ("grouped", "shared", "censored", "probit", "gaps")},
+        **{
+            name: LIKELIHOODS[name]
+            for name in ("grouped", "shared", "censored", "probit", "gaps", "gaps, terminal")
+        },
     }.items()
 }
 
@@ -158,11 +166,18 @@ CASES = {
     **NESTED,
 }
 
+_COUNTS = replace(_AUXILIARY, response="visits", exposure="years", likelihood=pt.Counts(PRIOR))
+COUNTS = {
+    "counts": (_COUNTS, "complete"),
+    "counts, nested": (replace(_COUNTS, nested=True), "complete"),
+    "counts, grouped, shared": (replace(_COUNTS, subject="id", **SHARED), "grouped"),
+}
+
 
 @cache
 def solved(case):
     """The model, its data, the new row and the exact posterior."""
-    model, table = CASES[case]
+    model, table = (CASES | COUNTS)[case]
     data, new = TABLES[table][:-1], TABLES[table][-1:]
     return model, data, new, Enumeration(model, data, new)
 

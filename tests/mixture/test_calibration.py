@@ -3,6 +3,7 @@
 import numpy as np
 import partita as pt
 import pytest
+from partita.data.codes import missing_codes
 from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::partita.ConvergenceWarning")
@@ -62,7 +63,18 @@ def ordinal(rng):
     return pt.PPMx(**PARTS, response="y", likelihood=likelihood), data, truth
 
 
-@pytest.mark.parametrize("simulate", [gap_times, ordinal])
+def counts(rng):
+    cluster, location, data, truth = shared_part(rng)
+    noise, exposure = np.sqrt(0.2 / rng.gamma(4, size=SUBJECTS)), rng.lognormal(0, 1, len(cluster))
+    log_rate = rng.normal(location + rng.normal(0.5, 3 * noise)[cluster], noise[cluster])
+    likelihood = pt.Counts(pt.NormalInverseGamma(0.5, 9.0, a=4, b=0.2))
+    data |= {"y": rng.poisson(exposure * np.exp(log_rate)), "years": exposure}
+    if missing_codes(data["y"].astype(float)):
+        return counts(rng)  # Choosing among data sets by their values leaves the ranks uniform.
+    return pt.PPMx(**PARTS, response="y", exposure="years", likelihood=likelihood), data, truth
+
+
+@pytest.mark.parametrize("simulate", [gap_times, ordinal, counts])
 def test_ranks_are_uniform(simulate):
     rng, truths, draws = np.random.default_rng(0), [], []
     for seed in range(REPEATS):

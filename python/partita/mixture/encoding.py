@@ -37,7 +37,8 @@ class Encoding:
     def columns(self) -> list[str]:
         """The columns that a new row needs."""
         groups = (self.regressors, *self.terms)
-        return list(dict.fromkeys(f.column.name for group in groups for f in group.features))
+        names = [feature.column.name for group in groups for feature in group.features]
+        return list(dict.fromkeys([*names, *filter(None, [self.response.exposure])]))
 
     def rescaled(self, values: Floats) -> Floats:
         """The regressors' values on the scales of their own groups."""
@@ -49,10 +50,14 @@ class Encoding:
         shifts = (self.regressors.centres - groups.centres) / groups.scales
         return values * (self.regressors.scales / groups.scales) + shifts
 
-    def regression(self, values: Floats, occasion: Integers | int = 0) -> dict[str, Floats]:
+    def regression(
+        self, values: Floats, occasion: Integers | int, offset: Floats | None
+    ) -> dict[str, Floats]:
         """The response's tables, from complete values of the regressors. The response is 0."""
         own, ones = len(self.predictors), np.ones(len(values))
         tables = {}
+        if offset is not None:
+            tables["offset"] = np.column_stack([offset, 0 * ones, ones])
         if self.effects:
             tables["effects"] = np.column_stack(
                 [values[:, at - 1] if at else ones for at in self.effects]

@@ -11,6 +11,11 @@ from partita.mixture.problem import Problem
 from partita.parts.priors import Beta, Gamma
 
 
+def may_stop(problem: Problem) -> bool:
+    """As fitted, which for a saved fit need not be what its model would now choose."""
+    return problem.settings["response"]["regression"].get("stopping") is not None
+
+
 def shared_draws(problem: Problem, chains: Chains) -> tuple[list[str], Floats]:
     """The names of the shared and by-occasion coefficients, and (chains, draws, coefficients)."""
     encoding, drawn = problem.encoding, chains.part("shared")
@@ -64,7 +69,8 @@ def cluster_table(
     """`drawn` is (chosen draws, clusters, parameters) on the sampler's scale."""
     encoding = problem.encoding
     predictors, slopes = encoding.predictors, slice(1, len(encoding.predictors) + 1)
-    drawn = drawn * encoding.response.scale
+    stopping = 1 - drawn[:, :, -3:-2] if may_stop(problem) else drawn[:, :, :0]
+    drawn = drawn[:, :, : -3 if may_stop(problem) else None] * encoding.response.scale
     drawn[:, :, slopes] /= predictors.scales
     shared = np.concatenate(list(shared_draws(problem, chains)[1]))[chosen, : len(encoding.shared)]
     drawn[:, :, 0] += encoding.response.centre - drawn[:, :, slopes] @ predictors.centres
@@ -73,7 +79,8 @@ def cluster_table(
     names += problem.spec.likelihood.extra_parameters
     if problem.spec.likelihood.has_noise:
         names.append("noise")
-    summary = _interval(drawn, level)
+    names += ["stopping"] * may_stop(problem)
+    summary = _interval(np.dstack([drawn, stopping]), level)
     suffixes = ("", "_lower", "_upper")
     return pl.DataFrame(
         {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +10,27 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from partita.arrays import Floats
+from partita.arrays import Flags, Floats
 from partita.data.columns import Column
 from partita.data.table import read_table
 from partita.errors import DataError, ModelError
 from partita.memory import require_result
+from partita.mixture.estimates import may_stop
 from partita.mixture.new_rows import NewRows
 from partita.mixture.regression import RegressionPosterior
 from partita.parts.measured import Measured
 from partita.parts.responses import PREDICTION_COLUMNS, tails
+
+_CORE_COLUMNS = (
+    "median",
+    "median_lower",
+    "median_upper",
+    "lower",
+    "upper",
+    *PREDICTION_COLUMNS[:3],
+)
+_FORECAST_DRAWS, _FORECAST_SUBJECTS = 1000, 4000
+"""Each draw simulates one future. Subjects are taken so many at a time, to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ class GapPosterior(RegressionPosterior):
         self, subjects: Sequence[Any] | None, waited: object, level: float, new: object
     ) -> pl.DataFrame:
         waiting, who = self._of_known(subjects, waited, new)
-        return who.hstack(self._quantiles(waiting, level))
+        return _beside(who, self._quantiles(waiting, level))
 
     def next_gap_density(
         self, grid: Floats, subjects: Sequence[Any] | None, waited: object, new: object
@@ -59,17 +71,30 @@ class GapPosterior(RegressionPosterior):
     ) -> Floats:
         return self._curves(self._of_known(subjects, waited, new)[0], grid, is_density=False)
 
-    def expected_events(self, window: float, level: float) -> pl.DataFrame:
-        waiting = self._of_known(None, None, None)[0]
-        counts = (
-            self.predictor()
-            .events(waiting.rows.filled(), waiting.waits.tolist(), window)
-            .sum(axis=1)
-        )
-        lower, upper = np.quantile(counts, tails(level))
-        return pl.DataFrame(
-            {"window": window, "mean": counts.mean(), "lower": lower, "upper": upper}
-        )
+    def quantiles(self, new: object, probabilities: Floats) -> Floats:
+        rows = self.new_rows(new, len(probabilities))
+        return self.response.restore(rows.quantiles(probabilities.tolist()))
+
+    def expected_events(self, window: float, level: float, by_subject: bool) -> pl.DataFrame:
+        counts = (future[:, :, 0] for future in self._futures(window))
+        if not by_subject:
+            totals = np.sum([part.sum(axis=1) for part in counts], axis=0)
+            return _forecast(totals[:, None], window, level)
+        table = pl.concat([_forecast(part, window, level) for part in counts])
+        return _beside(self.subjects()[:, :1], table)
+
+    def active(self) -> Floats:
+        return np.concatenate([future[:, :, 1].mean(axis=0) for future in self._futures(0.0)])
+
+    def _futures(self, window: float) -> Iterator[Floats]:
+        """Some subjects at a time, (draws, subjects, 2): events, and the chance of being active."""
+        waiting, predictor = self._of_known(None, None, None)[0], self.predictor(_FORECAST_DRAWS)
+        for start in range(0, len(waiting.rows), _FORECAST_SUBJECTS):
+            some = slice(start, start + _FORECAST_SUBJECTS)
+            drawn = predictor.events(
+                waiting.rows[some].filled(), waiting.waits[some].tolist(), window
+            )
+            yield drawn.reshape(len(drawn), -1, 2)
 
     def _waiting(self, rows: NewRows, waited: Floats, seen: Floats) -> Waiting:
         return Waiting(rows, self.response.standardise(np.column_stack([waited, seen])))
@@ -87,8 +112,7 @@ class GapPosterior(RegressionPosterior):
         layout, columns = self.problem.layout, self.problem.encoding.columns
         gaps, ids = layout.gaps, layout.subjects.to_series()
         assert gaps is not None
-        seen = np.zeros(len(ids))
-        seen[gaps.subject[gaps.censored]] = gaps.gaps[gaps.censored]
+        seen = gaps.open_gaps()
         at = np.arange(len(ids)) if subjects is None else _positions(ids, subjects)
         times = seen[at] if waited is None else _times(waited, len(at))
         # A shorter wait than the fit has seen is that of another, later gap.
@@ -105,10 +129,10 @@ class GapPosterior(RegressionPosterior):
                 tables, waiting.waits[at].tolist(), level
             )
         )
-        table = pl.DataFrame(
-            self.response.restore(_within_reach(values)), PREDICTION_COLUMNS, orient="row"
-        )
-        return table.select(pl.col("mean").alias("median"), pl.all())
+        values[:, :5] = self.response.restore(values[:, :5])
+        values[self._has_stopped(waiting, values)] = np.nan
+        table = pl.DataFrame(values, _CORE_COLUMNS, orient="row").fill_nan(None)
+        return table.select("median", *PREDICTION_COLUMNS, "median_lower", "median_upper")
 
     def _curves(self, waiting: Waiting, grid: Floats, *, is_density: bool) -> Floats:
         require_result(len(waiting.rows), len(grid))
@@ -118,7 +142,34 @@ class GapPosterior(RegressionPosterior):
                 tables, waiting.waits[at].tolist(), points, is_density
             )
         )
-        return _within_reach(values) / (self.response.stretch(grid) if is_density else 1.0)
+        values[self._has_stopped(waiting, values)] = 0.0 if is_density else 1.0
+        return values / (self.response.stretch(grid) if is_density else 1.0)
+
+    def _has_stopped(self, waiting: Waiting, values: Floats) -> Flags:
+        """Those who have left, or whose silence so far nothing but stopping could explain."""
+        assert self.problem.layout.gaps is not None
+        is_lost = np.isnan(values).any(axis=1)
+        is_explained = np.isfinite(waiting.waits[:, 1]) & may_stop(self.problem)
+        if (refused := is_lost & ~is_explained).any():
+            raise ModelError(
+                f"waited is too long in row {refused.argmax()}: the fit gives such a wait a "
+                "chance under 1e-9, so it cannot say what follows"
+            )
+        return is_lost | np.isin(waiting.rows.known, self.problem.layout.gaps.departed())
+
+
+def _forecast(counts: Floats, window: float, level: float) -> pl.DataFrame:
+    """A row for each column of simulated counts."""
+    lower, upper = np.quantile(counts, tails(level), axis=0, method="inverted_cdf")
+    return pl.DataFrame(
+        {"window": window, "mean": counts.mean(axis=0), "lower": lower, "upper": upper}
+    )
+
+
+def _beside(ids: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """Puts the subjects first, under another name if the table has theirs."""
+    name = ids.columns[0]
+    return (ids.rename({name: "subject"}) if name in table.columns else ids).hstack(table)
 
 
 def _times(waited: object, rows: int) -> Floats:
@@ -152,12 +203,3 @@ def _updated(last: pl.DataFrame, new: pl.DataFrame, columns: list[str]) -> pl.Da
     if new.height != last.height:
         raise DataError(f"new needs one row for each of {last.height} subjects, not {new.height}")
     return last.with_columns(new.get_columns())
-
-
-def _within_reach(values: Floats) -> Floats:
-    if (lost := np.isnan(values).any(axis=1)).any():
-        raise ModelError(
-            f"waited is too long in row {lost.argmax()}: the fit gives such a wait a chance "
-            "under 1e-9, so it cannot say what follows"
-        )
-    return values

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from partita.arrays import Flags, Floats, Integers
-from partita.data.gaps import GapTable, censoring_flags, gap_table, subject_index
+from partita.data.gaps import GapTable, censoring_flags, gap_table, require_events, subject_index
 from partita.data.rows import require_complete, unnamed
 from partita.errors import DataError
 from partita.mixture.specification import Specification
@@ -56,8 +56,12 @@ class Layout:
     def sum_by_subject(self, values: Floats) -> Floats:
         if self.starts is None:
             return values
-        owner = np.repeat(np.arange(self.subjects.height), np.diff(self.starts))
-        return np.bincount(owner, values, self.subjects.height).astype(np.float64)
+        return np.bincount(self.owners(), values, self.subjects.height).astype(np.float64)
+
+    def owners(self) -> Integers:
+        """Each row's subject."""
+        sizes = 1 if self.starts is None else np.diff(self.starts)
+        return np.repeat(np.arange(self.subjects.height), sizes)
 
 
 def lay_out(spec: Specification, frame: pl.DataFrame) -> Layout:
@@ -73,6 +77,7 @@ def lay_out(spec: Specification, frame: pl.DataFrame) -> Layout:
     described = list(dict.fromkeys([spec.subject, *spec.covariates]))
     if spec.timing is not None:
         gaps = gap_table(frame, subject=spec.subject, **spec.timing)
+        require_events(gaps.censored, spec.censored, spec.event)
         starts = _starts(gaps.subject, len(gaps.first_rows))
         return Layout(
             frame[gaps.rows],
@@ -100,8 +105,11 @@ def _starts(owner: Integers, subjects: int) -> NDArray[np.uint32]:
 
 
 def _censoring(spec: Specification, frame: pl.DataFrame) -> Flags | None:
-    flags = None if spec.censored is None else censoring_flags(frame[spec.censored])
-    return flags if flags is not None and flags.any() else None
+    if spec.flag is None:
+        return None
+    flags = censoring_flags(frame, spec.censored, spec.event)
+    require_events(flags, spec.censored, spec.event)
+    return flags if flags.any() else None
 
 
 def _one_row_each(frame: pl.DataFrame) -> pl.DataFrame:

@@ -19,7 +19,7 @@ def from_format_1(saved: Saved, is_gap: bool) -> Saved:
     encoding, settings = dict(values["encoding"]), dict(values["settings"])
     regression, response = dict(settings.pop("likelihood")), _response(encoding["response"], is_gap)
     family = regression["family"] if isinstance(regression["family"], str) else "ordinal"
-    regression |= {"family": {family: response.settings()}, "effect_scales": [], "passes": 1}
+    regression |= {"family": {family: response.settings()}, "effect_scales": []}
     if regression["hierarchy"] is not None:
         regression["hierarchy"] = regression["hierarchy"] | {"least_intercept_spread": 0.0}
     settings |= {"response": {"regression": regression}, "nesting_mass": None, "watched": []}

@@ -92,7 +92,9 @@ class NewRows:
     def _tables(
         self, rows: Integers, values: Floats, covariates: list[Floats], ways: int
     ) -> Tables:
-        response = self.encoding.regression(values, self.occasion[rows].repeat(ways))
+        offset = self.encoding.response.offset(self.frame)
+        offset = None if offset is None else offset[rows].repeat(ways)
+        response = self.encoding.regression(values, self.occasion[rows].repeat(ways), offset)
         if self.problem.surface and (smooth := self._smooth_at(rows)):
             response = self.problem.surface.applied(response, smooth, ways)
             response["offset"][:, 1] *= self.has_trend_error

@@ -5,15 +5,16 @@ from __future__ import annotations
 import polars as pl
 
 from partita.data.scales import name_wild
+from partita.mixture.estimates import may_stop
 from partita.mixture.problem import Problem
 
 
 def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     spec, layout, settings = problem.spec, problem.layout, problem.settings
-    said = [
-        f"Cohesion {spec.cohesion}; similarity {type(spec.similarity).__name__}; "
-        f"likelihood {type(spec.likelihood).__name__}."
-    ]
+    prior = f"Cohesion {spec.cohesion}; similarity {type(spec.similarity).__name__}"
+    if spec.nested and not problem.is_nested and settings["cohesion"] != spec.cohesion.settings():
+        prior = "No covariate steers the clusters, which follow a Dirichlet process of small mass"
+    said = [f"{prior}; likelihood {type(spec.likelihood).__name__}."]
     said += [
         f"lam = {term['compactness']['lam']:.4g}."
         for term in settings["similarity"]
@@ -55,13 +56,24 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
             f"These values lie far from the rest: {'; '.join(wild)}. They were fitted as they "
             "stand, but did not set the default priors. Make any code for a missing value null."
         )
-    if layout.censored is not None:
+    if layout.censored is not None and layout.censored.any():
         said.append(
             f"{layout.censored.sum():,} of {len(layout.censored):,} values are right-censored."
         )
     if layout.gaps is not None:
         said.append(
-            "Coefficients are on the scale of log gaps. The mean gap does not exist under an "
-            "inverse gamma prior, so predictions give the median, in the `mean` columns too."
+            "Coefficients are on the scale of log gaps. Predictions are in their own units."
         )
-    return said + getattr(problem, "notes", list)()
+        said.append(_on_stopping(problem, len(layout.gaps.departed())))
+    return said + problem.notes()
+
+
+def _on_stopping(problem: Problem, departed: int) -> str:
+    if not may_stop(problem):
+        return "Every subject is taken to return in the end; stopping=True lets some stop for good."
+    known = f" {departed:,} are known to have left." if departed else ""
+    return (
+        "After any event a subject may stop for good, with its cluster's `stopping` probability."
+        f"{known} Predicted gaps are given that there is another event; active() and "
+        "expected_events() allow for stopping."
+    )

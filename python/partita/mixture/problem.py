@@ -138,6 +138,7 @@ class Problem:
             tables,
             threads,
             is_forced=bool(spec.trend) or is_wide,
+            regressors=self.tables.rows[:, :-1],
         )
         if surface is None:
             return None
@@ -295,7 +296,10 @@ def _learn_encoding(spec: Specification, layout: Layout, columns: dict[str, Colu
             Tables({"rows": np.column_stack([np.ones(len(y)), values, y])}, len(y))
         )[2]
 
-    context = Context(residuals, layout.censored, layout.gaps is not None, not spec.nested)
+    exposure = None if spec.exposure is None else layout.rows[spec.exposure]
+    context = Context(
+        residuals, layout.censored, layout.gaps is not None, not spec.nested, exposure
+    )
     response = spec.likelihood.response(layout.response, context)
     effects = (
         _effects(values[:, : len(predictors + shared)], layout)
@@ -349,8 +353,9 @@ def _training_tables(encoding: Encoding, layout: Layout) -> Tables:
             [rows, columns + 1, noise * slopes, origin[:, None] + slopes[:, None] * candidates]
         )
     encoding.regressors.fill(values)
-    observed = encoding.response.read(layout.response, layout.censored)
-    tables = encoding.regression(values, layout.occasion) | extras
+    offset = encoding.response.offset(layout.rows)
+    observed = encoding.response.read(layout.response, layout.censored, offset)
+    tables = encoding.regression(values, layout.occasion, offset) | extras
     tables["rows"][:, -1] = observed.values
     if observed.limits is not None:
         tables["limits"] = observed.limits

@@ -26,6 +26,7 @@ from partita.mixture.posterior import SampledPartitions
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
 from partita.mixture.surface import with_level
+from partita.mixture.survival import ClusterCurves
 from partita.parts.responses import Levels
 from partita.results.posterior import Roles, Saved, Stopped
 from partita.running.length import Request
@@ -133,7 +134,10 @@ class RegressionPosterior(SampledPartitions):
     def cluster_coefficients(self, partition: Integers, level: float) -> pl.DataFrame:
         drawn = self.predictor().matched_parameters(partition.tolist())
         drawn = drawn.reshape(len(drawn), int(partition.max()) + 1, -1)
-        return estimates.cluster_table(self.problem, self.chains, self.chosen(), drawn, level)
+        table = estimates.cluster_table(self.problem, self.chains, self.chosen(), drawn, level)
+        if self.problem.spec.flag is None or self.problem.layout.gaps is not None:
+            return table
+        return ClusterCurves(self.problem, self.rows_like, partition).medians(level).hstack(table)
 
     def relevance(self) -> pl.DataFrame:
         if not self.problem.spec.covariates:

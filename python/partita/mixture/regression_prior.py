@@ -12,6 +12,7 @@ from partita.mixture.encoding import Encoding
 from partita.mixture.specification import Specification
 from partita.mixture.tables import Tables
 from partita.parts.priors import Normal, NormalInverseGamma, as_matrix, as_vector
+from partita.parts.responses import Response
 
 SHAPE = 2.0
 NOISE_SHARE = 0.25
@@ -24,6 +25,8 @@ EFFECT_SCALES = (1.0, 0.5)
 """The prior scales of a subject's own intercept and standardised slopes, in units of the noise."""
 LEAST_INTERCEPT_SPREAD = 2.0
 """Nested clusters' intercepts differ by at least this, in units of the noise, a priori."""
+STOPPING_WEIGHTS = (2.0, 0.25)
+"""A cluster's Dirichlet weights of going on after an event, and of each way of stopping."""
 
 
 def regression_settings(spec: Specification, encoding: Encoding, tables: Tables) -> dict[str, Any]:
@@ -33,6 +36,7 @@ def regression_settings(spec: Specification, encoding: Encoding, tables: Tables)
     if not likelihood.has_noise:
         mean = np.zeros(len(mean))
     scale = NOISE_SHARE * variance if likelihood.has_noise else 1.0
+    scale = max(scale, 2 * (response.least_scale() or 0.0))
     slopes, extras = len(mean) - 1, len(likelihood.extra_parameters)
     mean = np.append(mean, [0.0] * extras)
     spread = np.array([1.0] + [1 / max(slopes, 1)] * slopes + [1.0] * extras)
@@ -55,7 +59,7 @@ def regression_settings(spec: Specification, encoding: Encoding, tables: Tables)
 
     hierarchy = None
     if likelihood.prior is None and likelihood.learns_prior:
-        hierarchy = _hierarchy(spec, tables, scale)
+        hierarchy = _hierarchy(spec, response, tables, scale)
         spreads = np.clip(np.diag(precision) ** -0.5, 0.01, hierarchy["most_spread"] / 2)
         spreads[0] = max(spreads[0], 1.1 * hierarchy["least_intercept_spread"])
         precision = np.diag(spreads**-2.0)
@@ -68,16 +72,15 @@ def regression_settings(spec: Specification, encoding: Encoding, tables: Tables)
         "hierarchy": hierarchy,
         "shared": _shared_prior(spec, encoding, tables),
         "effect_scales": [EFFECT_SCALES[min(at, 1)] for at in encoding.effects],
-        "passes": passes(tables),
+        "stopping": _stopping_prior(spec),
     }
 
 
-def passes(tables: Tables) -> int:
-    """Censored values say little of their clusters, so where they are many the partition and the
-    parameters follow each other only slowly, and an iteration makes several passes."""
-    limits = tables.response.get("limits")
-    share = 0.0 if limits is None else np.mean(limits[:, 1] == np.inf)
-    return 1 + min(int(16 * share**2), 7)
+def _stopping_prior(spec: Specification) -> list[float] | None:
+    if not spec.stopping:
+        return None
+    going, stopping = STOPPING_WEIGHTS
+    return [going, stopping, stopping if "terminal" in (spec.timing or ()) else 0.0]
 
 
 def least_squares(tables: Tables) -> tuple[Floats, float, Floats]:
@@ -108,21 +111,29 @@ def _standardising(encoding: Encoding, size: int) -> Floats:
     return matrix
 
 
-def _hierarchy(spec: Specification, tables: Tables, scale: float) -> dict[str, float]:
+def _hierarchy(
+    spec: Specification, response: Response, tables: Tables, scale: float
+) -> dict[str, float]:
     is_ordinal = not spec.likelihood.has_noise
     # The noise is at least that of rounding, or clusters of tied responses would drive it to 0.
     steps = np.diff(np.unique(tables.rows[:: 1 + len(tables.rows) // 10_000, -1]))
     rounding = (
         float(steps.min()) ** 2 / 12 if steps.size and "limits" not in tables.response else 0.0
     )
+    least = response.least_scale() or min(max(rounding, 1e-6 * scale), scale / 2)
+    # Spreads are in units of the noise, but clusters must stand out from the record's doubt too.
+    noise = max(scale / NOISE_SHARE - response.recording_variance(), least)
+    unit = float(np.sqrt(1 + response.recording_variance() / noise))
     return {
         "slab": 3.0 if is_ordinal else 10.0,
-        "intercept_spread": 1.0 if is_ordinal else 3.0,
-        "slope_spread": 0.5 if is_ordinal else 1.0,
+        "intercept_spread": 1.0 if is_ordinal else 3.0 * unit,
+        "slope_spread": 0.5 if is_ordinal else unit,
         "most_spread": 5.0 if is_ordinal else 1e3,
-        "least_intercept_spread": LEAST_INTERCEPT_SPREAD / (1 + is_ordinal) if spec.nested else 0.0,
+        "least_intercept_spread": unit * LEAST_INTERCEPT_SPREAD / (1 + is_ordinal)
+        if spec.nested
+        else 0.0,
         "mean_scale": 4 * scale,
-        "least_scale": min(max(rounding, 1e-6 * scale), scale / 2),
+        "least_scale": least,
     }
 
 

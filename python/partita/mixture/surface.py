@@ -17,6 +17,7 @@ from scipy.special import ndtri
 from partita.arrays import Floats
 from partita.data.columns import Column
 from partita.mixture.tables import Tables
+from partita.parts.counted import Counted, working_log_rates
 from partita.parts.measured import Measured
 from partita.parts.responses import Levels, Response
 from partita.results.posterior import Saved
@@ -51,10 +52,14 @@ class Surface:
         threads: int | None,
         *,
         is_forced: bool,
+        regressors: Floats,
     ) -> Surface | None:
-        """None if it is not forced and does not clearly predict better than one regression."""
+        """None if it is not forced and does not clearly predict better than one regression.
+
+        `regressors` is the design of that regression.
+        """
         values = tables.rows[:, -1] - tables.offset
-        limits, is_binary = np.column_stack([values, values]), False
+        limits, is_binary, extra_noise = np.column_stack([values, values]), False, None
         if isinstance(response, Levels):
             codes, is_binary = values.astype(np.intp), len(response.levels) == 2
             shares = np.bincount(codes, minlength=len(response.levels)).cumsum()[:-1] / len(codes)
@@ -66,6 +71,10 @@ class Surface:
             # The middle of a cell serves the surface better than its ends.
             ends = tables.response.get("limits", limits)
             limits = np.where(np.isinf(ends).any(axis=1, keepdims=True), ends, limits)
+        elif isinstance(response, Counted):
+            counts, known = tables.response["limits"][:, 0], response.centre + tables.offset
+            values, extra_noise = working_log_rates(counts, known, regressors)
+            limits = np.column_stack([values, values])
         design = np.hstack(
             [tables.rows[:, list(linear)], tables.response.get("shared", limits[:, :0])]
         )
@@ -78,6 +87,7 @@ class Surface:
             tables.owners(),
             threads,
             unit_noise=is_binary,
+            extra_noise=extra_noise,
         )
         if trend is None or not (is_forced or trend.beats_line):
             return None

@@ -29,6 +29,8 @@ class PPMx(PartitionModel):
     shared : Predictors with one coefficient for all clusters.
     subject : Rows with the same value here move together.
     censored : True where the response is only known to exceed its value.
+    event : In place of `censored`: true where the event was seen, as in R and lifelines.
+    exposure : For `Counts()`, the time or size that each count was collected over.
     shared_prior : Of the shared coefficients.
     nested : Whether patches of covariate space may share a regression. By default they may, unless
         a cohesion or a similarity is given.
@@ -45,13 +47,16 @@ class PPMx(PartitionModel):
     shared: Sequence[str] = ()
     subject: str | None = None
     censored: str | None = None
+    event: str | None = None
+    exposure: str | None = None
     shared_prior: Normal | None = None
     nested: bool | None = None
     trend: bool | None = None
 
     def __post_init__(self) -> None:
         self._check_columns(
-            single=("response", "subject", "censored"), lists=("covariates", "predictors", "shared")
+            single=("response", "subject", "censored", "event", "exposure"),
+            lists=("covariates", "predictors", "shared"),
         )
         self.specification()
 
@@ -68,6 +73,8 @@ class PPMx(PartitionModel):
             shared=shared,
             subject=self.subject,
             censored=self.censored,
+            event=self.event,
+            exposure=self.exposure,
             shared_prior=self.shared_prior,
             nested=is_nested(self.nested, self.cohesion, self.similarity),
             trend=self._trend(),

@@ -12,6 +12,7 @@ import polars as pl
 from partita.checks import flag, part
 from partita.data.columns import Column
 from partita.errors import DataError, ModelError
+from partita.parts.counted import learn_counted
 from partita.parts.measured import learn_measured
 from partita.parts.priors import Normal, NormalInverseGamma
 from partita.parts.responses import Context, Levels, Response
@@ -32,7 +33,8 @@ class Likelihood(Spec, ABC):
     has_noise: ClassVar[bool] = True
     """Whether each cluster has a variance of its own. Otherwise it is 1."""
     learns_prior: ClassVar[bool] = True
-    takes_censoring: ClassVar[bool] = False
+    is_measured: ClassVar[bool] = False
+    """Whether the response is a number on a continuous scale, which can be censored."""
 
     @abstractmethod
     def response(self, series: pl.Series, context: Context) -> Response:
@@ -44,7 +46,7 @@ class _Continuous(Likelihood):
     prior: NormalInverseGamma | None = None
     log: bool | None = None
 
-    takes_censoring = True
+    is_measured = True
 
     def __post_init__(self) -> None:
         part("prior", self.prior, NormalInverseGamma)
@@ -129,15 +131,25 @@ class Probit(Likelihood):
 
 @dataclass(frozen=True)
 class Counts(Likelihood):
-    """Whole numbers of events, whose rate is exp(x′β) for each unit of a model's `exposure`."""
+    """Whole numbers of events, with a rate for each unit of a model's `exposure`.
+
+    In `PPMx` and `DPM`, a count is Poisson with rate exp(x′β + N(0, s²)), with β and s² per
+    cluster. So s gives overdispersion, and a cluster with a low rate gives excess zeros.
+
+    Parameters
+    ----------
+    prior : Of β and s², on the scale of log rates. With none, it is learnt.
+    """
 
     prior: NormalInverseGamma | None = None
+
+    family = "counts"
 
     def __post_init__(self) -> None:
         part("prior", self.prior, NormalInverseGamma)
 
     def response(self, series: pl.Series, context: Context) -> Response:
-        raise ModelError("only RestrictedDPM takes Counts()")
+        return learn_counted(series, context)
 
 
 @dataclass(frozen=True)

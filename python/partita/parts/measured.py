@@ -40,6 +40,8 @@ class Measured(Response):
     floor: float | None = None
     ceiling: float | None = None
     """Values that stand for all beyond them."""
+    is_time: bool = False
+    """Whether some values are censored, so that predictions give the median too."""
 
     def __post_init__(self) -> None:
         self._set(span=tuple(map(float, self.span)), points=tuple(self.points))
@@ -85,8 +87,12 @@ class Measured(Response):
         """The data's units for each of the sampler's, at these values."""
         return self.scale * np.where(self.is_log & (values > 0), values, 1.0)
 
-    def read(self, series: pl.Series, censored: Flags | None) -> Observed:
+    def read(
+        self, series: pl.Series, censored: Flags | None, offset: Floats | None = None
+    ) -> Observed:
         numbers = Column.learn(series).numbers(series)
+        is_zero = self.is_log & (numbers == 0)
+        numbers = np.where(is_zero, self.span[0], numbers)
         values, log_jacobian = self.standardise(numbers), -np.log(self.stretch(numbers))
         recorded = self.record(numbers)
         limits = self._limits(recorded)
@@ -98,6 +104,9 @@ class Measured(Response):
         if censored is not None:
             limits[censored, 0], limits[censored, 1] = values[censored], np.inf
             log_jacobian[censored] = 0.0
+            values[censored & is_zero] = 0.0
+        # A time of 0 was too short to record, or if censored says nothing.
+        limits[is_zero, 0], log_jacobian[is_zero] = -np.inf, 0.0
         return Observed(
             values, limits if (limits[:, 0] < limits[:, 1]).any() else None, log_jacobian
         )
@@ -119,9 +128,9 @@ class Measured(Response):
         return scales | {"floor": floor, "ceiling": ceiling, "steps": steps}
 
     def predict(self, law: Law, level: float) -> pl.DataFrame:
-        values = law.responses(level, tails(level))
+        values = law.responses(level, tails(level) + [0.5] * self.is_time)
         values[:, 3:] = self.record(self.restore(values[:, 3:]))
-        return pl.DataFrame(values, PREDICTION_COLUMNS, orient="row")
+        return pl.DataFrame(values, [*PREDICTION_COLUMNS, *["median"] * self.is_time], orient="row")
 
     def quantiles(self, law: Law, probabilities: list[float]) -> Floats:
         return self.record(self.restore(law.quantiles(probabilities)))
@@ -187,6 +196,11 @@ def learn_measured(
 ) -> Measured:
     """Chooses the scale and the intervals. A prior that is given describes the values as they
     are."""
+    may_log = log or context.is_gap or (log is None and not has_prior)
+    if context.censored is not None and may_log and values.min() == 0 and values.any():
+        positive = values[values > 0]
+        stand_ins = np.where(context.censored, np.median(positive), positive.min())
+        values = np.where(values > 0, values, stand_ins)
     if log and values.min() <= 0:
         raise DataError(
             f"log=True needs a positive response, but {name!r} is {values.min():g} in row "
@@ -198,7 +212,8 @@ def learn_measured(
     centre, scale = centre_and_scale(tamed(np.log(values) if is_log else values))
     if not scale:
         raise DataError(f"the response {name!r} is constant, so there is nothing to fit")
-    response = Measured(name, centre, scale, is_log, (float(values.min()), float(values.max())))
+    span = float(values.min()), float(values.max())
+    response = Measured(name, centre, scale, is_log, span, is_time=context.censored is not None)
     return response if has_prior else _with_intervals(response, values, context)
 
 

@@ -27,6 +27,7 @@ class Context:
     is_gap: bool = False
     is_published: bool = True
     """Whether the model must stay as published, on the response's own scale."""
+    exposure: pl.Series | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Observed:
     """The training response on the sampler's scale, with one entry for each row."""
 
     values: Floats
-    """Stand-ins, where there are limits."""
+    """Stand-ins, where there are limits. They include any offset."""
     limits: Floats | None
     """(rows, 2): what the family takes of each row, unless all the values are exact."""
     log_jacobian: Floats
@@ -61,9 +62,25 @@ class Response(Spec, ABC):
     name: str
     centre: float
     scale: float
+    exposure: str | None = None
+    """The column that `offset` reads."""
+
+    def offset(self, frame: pl.DataFrame) -> Floats | None:
+        """A known part of each row's location, on the sampler's scale."""
+        return None
+
+    def recording_variance(self) -> float:
+        """The doubt that a typical record leaves about its latent value, beside the noise."""
+        return 0.0
+
+    def least_scale(self) -> float | None:
+        """The least prior scale of a cluster's variance, if the kind of response sets it."""
+        return None
 
     @abstractmethod
-    def read(self, series: pl.Series, censored: Flags | None) -> Observed: ...
+    def read(
+        self, series: pl.Series, censored: Flags | None, offset: Floats | None = None
+    ) -> Observed: ...
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -121,7 +138,9 @@ class Levels(Response):
         has_numbers = len(self.levels) > 2 and not isinstance(self.levels[0], str)
         return np.array(self.levels if has_numbers else range(len(self.levels)), np.float64)
 
-    def read(self, series: pl.Series, censored: Flags | None) -> Observed:
+    def read(
+        self, series: pl.Series, censored: Flags | None, offset: Floats | None = None
+    ) -> Observed:
         series = unnamed(series)
         if isinstance(self.levels[0], str):
             series = series.cast(pl.String)

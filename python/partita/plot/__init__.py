@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from partita.plot import chains, grouping, predictive
+from partita.plot import chains, grouping, predictive, survival
 from partita.results.fit import Fit
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Plots:
         return grouping.clusters(self._fit, x, y, partition, ax)
 
     def curve(self, x: str | None = None, ax: Axes | None = None, *, level: float = 0.9) -> Axes:
-        """The regression on `x` with its bands, and for a restricted model its boundaries.
+        """The regression on `x` with its bands.
 
         Other columns are held at their medians or commonest levels.
         """
@@ -49,21 +49,6 @@ class Plots:
     def density(self, new: object, grid: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
         """The predictive density of each new row."""
         return predictive.density(self._fit, new, grid, ax)
-
-    def survival(
-        self,
-        new: object = None,
-        grid: ArrayLike | None = None,
-        ax: Axes | None = None,
-        *,
-        subjects: Sequence[Any] | None = None,
-        waited: object = None,
-    ) -> Axes:
-        """Gap times: survival curves of `new` subjects, or of known `subjects`' next gaps.
-
-        With neither, it shows a new subject like the firmest member of each estimated cluster.
-        """
-        return predictive.survival(self._fit, new, subjects, waited, grid, ax)
 
     def trace(self, quantity: str = "log_likelihood", ax: Axes | None = None) -> Axes:
         """One quantity of `fit.diagnostics()`, with a line per chain."""
@@ -74,3 +59,59 @@ class Plots:
     ) -> list[Axes]:
         """Several traces: by default k, the log likelihood and the two others that mix worst."""
         return chains.traces(self._fit, quantities, axes)
+
+
+class RegressionPlots(Plots):
+    """What `fit.plot` gives for `PPMx` and its presets."""
+
+    def __init__(self, fit: Fit, times: survival.Times) -> None:
+        super().__init__(fit)
+        self._times = times
+
+    def survival(
+        self,
+        new: object = None,
+        grid: ArrayLike | None = None,
+        ax: Axes | None = None,
+        *,
+        partition: ArrayLike | None = None,
+        level: float = 0.9,
+    ) -> Axes:
+        """Survival curves with bands, beside Kaplan–Meier's, with the end of follow-up marked.
+
+        Parameters
+        ----------
+        new : Rows to draw. By default, it draws each estimated cluster.
+        grid : Times. By default they run a little past the end of follow-up.
+        ax : Where to draw.
+        partition, level : As for `fit.cluster_survival`.
+        """
+        return survival.of_times(self._times, new, grid, partition, level, ax)
+
+
+class GapPlots(Plots):
+    """What `fit.plot` gives for `GapTimes`."""
+
+    def __init__(self, fit: Fit, gaps: survival.Gaps) -> None:
+        super().__init__(fit)
+        self._gaps = gaps
+
+    def survival(
+        self,
+        new: object = None,
+        grid: ArrayLike | None = None,
+        ax: Axes | None = None,
+        *,
+        subjects: Sequence[Any] | None = None,
+        waited: object = None,
+    ) -> Axes:
+        """Survival curves of the next gap, given that there is another event.
+
+        Parameters
+        ----------
+        new : New subjects. With no `subjects` either, it draws each cluster's firmest member.
+        grid : Times. By default they span the predictions.
+        ax : Where to draw.
+        subjects, waited : As for `fit.next_gap`.
+        """
+        return survival.of_gaps(self._gaps, new, subjects, waited, grid, ax)

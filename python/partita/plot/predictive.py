@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,8 @@ from partita.arrays import Floats
 from partita.checks import choice
 from partita.data.columns import Column
 from partita.errors import ModelError
-from partita.plot.canvas import MOST_LINES, PLAIN, labelled, legend
+from partita.parts.likelihoods import Counts
+from partita.plot.canvas import PLAIN, labelled, legend
 from partita.plot.grouping import dots, is_continuous, plottable, spread
 from partita.results import arguments
 from partita.results.fit import Fit
@@ -54,16 +55,16 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
     else:
         if not _has_gaps(fit):
             _scatter_data(fit, x, ax)
-        centre = "median" if _has_gaps(fit) else "mean"
-        entries: dict[str, Artist] = {centre: ax.plot(along, predicted["mean"], color="C0")[0]}
-        bands = [("mean_", f"the {centre}", 0.4), ("", "a new response", 0.15)][
+        # Times have long tails, and their means rest on what lies beyond follow-up.
+        centre = "median" if "median_lower" in predicted.columns else "mean"
+        entries: dict[str, Artist] = {centre: ax.plot(along, predicted[centre], color="C0")[0]}
+        bands = [(f"{centre}_", f"the {centre}", 0.4), ("", "a new response", 0.15)][
             : 1 if binary else 2
         ]
         for prefix, what, alpha in bands:
             lower, upper = (predicted[prefix + end].to_numpy() for end in ("lower", "upper"))
             band = ax.fill_between(along, lower, upper, color="C0", alpha=alpha, linewidth=0)
             entries[f"{100 * level:g}% for {what}"] = band
-        entries |= _mark_boundaries(fit, column, ax)
         legend(ax, list(entries.values()), list(entries))
     if held:
         ax.set_title("other columns held at typical values", fontsize="small")
@@ -86,18 +87,6 @@ def _typical(column: pl.Series) -> pl.Expr:
     return pl.lit(ordered[[len(ordered) // 2]]).first()
 
 
-def _mark_boundaries(fit: Fit, column: Column, ax: Axes) -> dict[str, Artist]:
-    """A line between each two estimated runs, if the model has runs."""
-    try:
-        runs = fit.runs()
-    except ModelError:
-        return {}
-    between = (column.numbers(runs["to"])[:-1] + column.numbers(runs["from"])[1:]) / 2
-    style: dict[str, Any] = {"color": "C3", "linestyle": ":", "linewidth": 1}
-    lines = [ax.axvline(at, **style) for at in plottable(column.from_numbers(between))]
-    return {"boundary": lines[0]} if lines else {}
-
-
 def density(fit: Fit, new: object, grid: ArrayLike | None, ax: Axes | None) -> Axes:
     roles = fit.posterior.roles
     if roles.levels is not None:
@@ -105,50 +94,21 @@ def density(fit: Fit, new: object, grid: ArrayLike | None, ax: Axes | None) -> A
             f"{roles.response!r} has levels and so no density: see predict() or plot.curve()"
         )
     level, start = (0.9, 0) if _has_gaps(fit) else (0.99, None)  # Gaps have a long tail.
-    points = _span(fit.predict(new, level), start) if grid is None else arguments.grid(grid)
+    points = span(fit.predict(new, level), start) if grid is None else arguments.grid(grid)
+    is_count = type(getattr(fit.model, "likelihood", None)) is Counts
+    if is_count and grid is None:
+        points = np.unique(points.round())
     values = fit.density(new, points)
-    ax = labelled(ax, _response_label(fit), "predictive density")
-    return _lines(ax, points, values, [f"row {row}" for row in range(len(values))])
+    ax = labelled(ax, _response_label(fit), "probability" if is_count else "predictive density")
+    return lines(ax, points, values, [f"row {row}" for row in range(len(values))])
 
 
-def survival(
-    fit: Fit,
-    new: object,
-    subjects: Sequence[Any] | None,
-    waited: object,
-    grid: ArrayLike | None,
-    ax: Axes | None,
-) -> Axes:
-    subject = fit.posterior.roles.subject
-    if not _has_gaps(fit) or subject is None:
-        raise ModelError("plot.survival() needs a fit of GapTimes")
-    if (known := arguments.identifiers(subjects)) is not None:
-        points = _span(fit.next_gap(known, waited, 0.9, new), 0) if grid is None else grid
-        values = fit.next_gap_survival(points, known, waited, new)
-        names = [f"{subject} {who}" for who in known]
-    else:
-        rows = _firmest_members(fit, subject) if new is None else new
-        points = _span(fit.predict(rows), 0) if grid is None else grid
-        values = fit.survival(rows, points, 0.0 if waited is None else waited)
-        kind = "like a member of cluster" if new is None else "row"
-        names = [f"{kind} {row}" for row in range(len(values))]
-    ax = labelled(ax, "time since the last event", "probability of no new event yet")
-    ax.set_ylim(0, 1.02)
-    return _lines(ax, arguments.grid(points), values, names)
-
-
-def _firmest_members(fit: Fit, subject: str) -> pl.DataFrame:
-    """A row of the subject that is surest to be in each cluster."""
-    firmest = fit.membership().argmax(axis=0)[:MOST_LINES]
-    chosen = fit.subjects()[subject].gather(firmest).to_frame()
-    rows = fit.posterior.data.unique(subject, keep="first")
-    return chosen.join(rows, on=subject, maintain_order="left")
-
-
-def _span(predicted: pl.DataFrame, start: float | None) -> Floats:
+def span(predicted: pl.DataFrame, start: float | None) -> Floats:
     """A grid over all the predictive intervals."""
-    low = predicted["lower"].to_numpy().min() if start is None else start
-    return np.linspace(low, predicted["upper"].to_numpy().max(), _POINTS)
+    limits = predicted["lower", "upper"].drop_nulls().to_numpy()
+    if not limits.size:
+        raise ModelError("there is nothing to draw: no row has a prediction")
+    return np.linspace(limits.min() if start is None else start, limits.max(), _POINTS)
 
 
 def _has_gaps(fit: Fit) -> bool:
@@ -159,9 +119,9 @@ def _response_label(fit: Fit) -> str:
     return "time between events" if _has_gaps(fit) else fit.posterior.roles.response
 
 
-def _lines(ax: Axes, grid: Floats, values: Floats, names: Sequence[str]) -> Axes:
-    lines = ax.plot(grid, values.T)
-    if len(lines) > 1:
-        legend(ax, lines, names)
+def lines(ax: Axes, grid: Floats, values: Floats, names: Sequence[str]) -> Axes:
+    drawn = ax.plot(grid, values.T)
+    if len(drawn) > 1:
+        legend(ax, drawn, names)
     ax.set_ylim(bottom=0)
     return ax

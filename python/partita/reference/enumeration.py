@@ -126,7 +126,7 @@ class Enumeration:
 
     def density(self, y: float) -> float:
         """The new row's density at `y`, or the probability of the level numbered `y`."""
-        return self._predict("density", y) / (y if self._problem.spec.timing else 1)
+        return self._predict("density", y) / (y if self._problem.is_log else 1)
 
     def survival(self, y: float) -> float:
         """The probability that the new row's continuous response exceeds `y`."""
@@ -135,7 +135,13 @@ class Enumeration:
     def _predict(self, what: str, y: float) -> float:
         if self._places is None or self._problem.new is None:
             raise ModelError("give `new` to predict")
-        value = np.log(y) if self._problem.spec.timing else y
+        value = np.log(y) if self._problem.is_log else y
         new = dataclasses.replace(self._problem.new, y=np.array([value], np.float64))
         terms = (w @ self._marginals.predictive(c, new, what) for c, w in self._places.items())
-        return float(sum(terms))
+        total = float(sum(terms))
+        # Where subjects may stop, a gap's law is given that there is one.
+        return (
+            total / self._predict("going", 1.0)
+            if self._problem.spec.stopping and what != "going"
+            else total
+        )

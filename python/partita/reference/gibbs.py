@@ -10,7 +10,7 @@ from partita.arrays import Floats, Integers
 from partita.errors import ModelError
 from partita.models.partition_model import PartitionModel
 from partita.reference.cohesions import CohesionState
-from partita.reference.kernels import Augmented, Collapsed
+from partita.reference.kernels import Augmented, Collapsed, Metropolis
 from partita.reference.likelihoods import Regression
 from partita.reference.problem import Problem
 from partita.reference.similarities import log_similarity
@@ -37,7 +37,8 @@ def sample(
         raise ModelError("the reference samples only plain models; enumerate a nested one")
     regression = Regression(problem)
     collapsed = regression.conjugate and not regression.common_size
-    kernel = Collapsed(problem, regression) if collapsed else Augmented(problem, regression, rng)
+    uncollapsed = Metropolis if regression.is_count or regression.stops else Augmented
+    kernel = Collapsed(problem, regression) if collapsed else uncollapsed(problem, regression, rng)
     cohesion, log_g = CohesionState(problem.spec.cohesion, problem.n), log_similarity(problem)
 
     labels = np.zeros(problem.n, np.int64)

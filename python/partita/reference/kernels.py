@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from scipy.linalg import block_diag
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr
 
 from partita.arrays import Floats, Integers
 from partita.reference.likelihoods import Common, Regression, cuts_from
-from partita.reference.problem import Problem
+from partita.reference.problem import Problem, Rows
 
 
 class Collapsed:
@@ -48,7 +48,7 @@ class Collapsed:
 
 
 class Augmented:
-    """Any likelihood: Neal's algorithm 8 for the labels, then latent values for the parameters."""
+    """Neal's algorithm 8 for the labels, then latent values for the parameters."""
 
     def __init__(self, problem: Problem, regression: Regression, rng: np.random.Generator) -> None:
         self.problem, self.regression, self.rng = problem, regression, rng
@@ -160,3 +160,56 @@ class Augmented:
         return np.linalg.solve(
             np.linalg.cholesky(precision).T, self.rng.normal(size=len(precision))
         )
+
+
+class Metropolis:
+    """Any likelihood, with no latent values. Parameters are kept as the normal scores of their
+    priors, so that a preconditioned Crank–Nicolson step needs only the likelihood."""
+
+    def __init__(self, problem: Problem, regression: Regression, rng: np.random.Generator) -> None:
+        self.problem, self.regression, self.rng = problem, regression, rng
+        self.rows_of = [problem.rows.take(own) for own in problem.rows_of]
+        self.scores = np.zeros((1, regression.cluster_size))
+        self.common_scores = np.zeros(regression.common_size)
+        self.update(np.zeros(problem.n, np.int64))
+
+    def _table(self, rows: Rows, scores: Floats, common_scores: Floats) -> Any:
+        """The log likelihood, (clusters, rows)."""
+        theta = self.regression.cluster_prior(ndtr(scores))
+        common = self.regression.common_prior(ndtr(common_scores))
+        return self.regression.log_likelihood(rows, theta, common)
+
+    def remove(self, subject: int, cluster: int, emptied: bool) -> None:
+        if emptied:
+            self.spares[subject] = self.scores[cluster]
+            self.scores = np.delete(self.scores, cluster, axis=0)
+
+    def log_weights(self, subject: int) -> Any:
+        scores = np.vstack([self.scores, self.spares[subject]])
+        return self._table(self.rows_of[subject], scores, self.common_scores).sum(-1)
+
+    def add(self, subject: int, cluster: int) -> None:
+        if cluster == len(self.scores):
+            self.scores = np.vstack([self.scores, self.spares[subject]])
+
+    def update(self, labels: Integers) -> Common | None:
+        rng, is_own = self.rng, labels[self.problem.subject] == np.arange(len(self.scores))[:, None]
+
+        def fit(scores: Floats, common_scores: Floats) -> Any:
+            return (self._table(self.problem.rows, scores, common_scores) * is_own).sum(axis=1)
+
+        def moved(scores: Floats) -> Any:
+            step = rng.random() ** 2
+            return np.sqrt(1 - step**2) * scores + step * rng.normal(size=scores.shape)
+
+        proposal = moved(self.scores)
+        odds = fit(proposal, self.common_scores) - fit(self.scores, self.common_scores)
+        is_taken = odds > -rng.exponential(size=len(odds))
+        self.scores[is_taken] = proposal[is_taken]
+        if self.regression.common_size:
+            proposal = moved(self.common_scores)
+            odds = fit(self.scores, proposal) - fit(self.scores, self.common_scores)
+            if odds.sum() > -rng.exponential():
+                self.common_scores = proposal
+        self.spares: Floats = rng.normal(size=(self.problem.n, self.regression.cluster_size))
+        return self.regression.common_prior(ndtr(self.common_scores))

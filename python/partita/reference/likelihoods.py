@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import gammainccinv, log_ndtr, ndtr, ndtri, owens_t
+from scipy.special import gammainccinv, gammaln, log_ndtr, ndtr, ndtri, owens_t
 
 from partita.arrays import Floats
-from partita.parts.likelihoods import SkewNormal
+from partita.mixture.regression_prior import STOPPING_WEIGHTS
+from partita.parts.likelihoods import Counts, SkewNormal
 from partita.reference.problem import Problem, Rows, explicit, moments
 
 _TINY = 1e-300
+_HERMITE = np.polynomial.hermite_e.hermegauss(24)
 
 
 @dataclass
@@ -28,7 +30,8 @@ class Common:
 class Regression:
     """A problem's likelihood and priors.
 
-    A cluster's parameters are one vector: its coefficients, then ψ if skew-normal, then s.
+    A cluster's parameters are one vector: its coefficients; where subjects may stop, its chances
+    of going on, lapsing and departing; then ψ if skew-normal, and s.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -37,7 +40,16 @@ class Regression:
         self.n_levels, self.p = problem.n_levels, problem.rows.design.shape[1]
         self.mean, self.cov = moments(self.prior, self.p + self.skewed)
         self.root, self.precision = np.linalg.cholesky(self.cov), np.linalg.inv(self.cov)
-        self.conjugate = not (self.skewed or self.n_levels or problem.rows.censored.any())
+        self.is_count, self.stops = (
+            isinstance(problem.spec.likelihood, Counts),
+            problem.spec.stopping,
+        )
+        going, stopping = STOPPING_WEIGHTS
+        self.weights = [going, stopping, stopping][
+            : (2 + ("terminal" in (problem.spec.timing or ()))) * self.stops
+        ]
+        is_exact = not (self.n_levels or self.is_count or problem.rows.censored.any())
+        self.conjugate = is_exact and not (self.skewed or self.stops)
 
         self.n_shared = problem.n_shared
         self.n_varying = problem.rows.shared.shape[1] - self.n_shared
@@ -48,7 +60,7 @@ class Regression:
         if self.n_varying:
             self.occasion_prior = explicit(problem.spec.occasion_prior, "occasion_prior", "a", "b")
         self.n_steps = max(self.n_levels - 2, 0)
-        self.cluster_size = len(self.mean) + 1
+        self.cluster_size = len(self.mean) + 1 + len(self.weights)
         self.common_size = self.n_shared + self.n_varying + self.n_steps + bool(self.n_varying)
 
     def cluster_prior(self, uniforms: Floats) -> Floats:
@@ -56,7 +68,16 @@ class Regression:
         s = np.ones_like(uniforms[..., :1])
         if not self.n_levels:
             s = np.sqrt(self.prior.b / gammainccinv(self.prior.a, uniforms[..., :1]))
-        return np.concatenate([self.mean + s * (ndtri(uniforms[..., 1:]) @ self.root.T), s], -1)
+        normals, rest = np.split(uniforms[..., 1:], [len(self.mean)], -1)
+        own = self.mean + s * (ndtri(normals) @ self.root.T)
+        gammas = gammainccinv(self.weights, rest)
+        chances = gammas / gammas.sum(-1, keepdims=True)
+        return np.concatenate([own[..., : self.p], chances, own[..., self.p :], s], -1)
+
+    def chances(self, theta: Floats) -> list[Any]:
+        """Of going on after an event, of lapsing unseen, and of departing."""
+        drawn = [theta[..., self.p + at, None] for at in range(len(self.weights))]
+        return [*drawn, *[1.0, 0.0, 0.0][len(drawn) :]]
 
     def common_prior(self, uniforms: Floats) -> Common:
         """Maps uniforms (..., common_size) to draws of the common parameters."""
@@ -70,7 +91,9 @@ class Regression:
 
     def location(self, rows: Rows, theta: Floats, common: Common) -> Floats:
         """(..., rows): x′β with the shared terms."""
-        return theta[..., : self.p] @ rows.design.T + common.coefficients @ rows.shared.T
+        return (
+            theta[..., : self.p] @ rows.design.T + common.coefficients @ rows.shared.T + rows.offset
+        )
 
     def survival(self, residual: Any, theta: Floats) -> Any:
         """The probability that y less its location exceeds `residual`."""
@@ -89,14 +112,21 @@ class Regression:
             low, high = common.cuts[..., level] - location, common.cuts[..., level + 1] - location
             side = np.where(low > 0, -1, 1)
             return np.log(np.abs(ndtr(side * high) - ndtr(side * low)) + _TINY)
-        residual, s = rows.y - location, theta[..., -1:]
+        if self.is_count:
+            return np.log(count_mass(rows.y, location, theta) + _TINY)
+        has_left = rows.y == -np.inf
+        residual, s = np.where(has_left, 0, rows.y) - location, theta[..., -1:]
         scale = np.hypot(s, theta[..., -2:-1]) if self.skewed else s
         result = -((residual / scale) ** 2) / 2 - np.log(scale * np.sqrt(2 * np.pi))
         if self.skewed:
             result += np.log(2) + log_ndtr(theta[..., -2:-1] / s * residual / scale)
+        going, lapsing, departing = self.chances(theta)
+        result += np.log(going + _TINY)
         if rows.censored.any():
-            survival = self.survival(residual, theta)[..., rows.censored]
-            result[..., rows.censored] = np.log(np.maximum(survival, _TINY))
+            silence = np.where(
+                has_left, departing, lapsing + going * self.survival(residual, theta)
+            )
+            result[..., rows.censored] = np.log(np.maximum(silence[..., rows.censored], _TINY))
         return result
 
     def posterior(self, design: Floats, y: Floats) -> tuple[Floats, Floats, Any]:
@@ -106,6 +136,14 @@ class Regression:
         pull = residual @ design
         shift = np.linalg.solve(precision, pull.T).T
         return self.mean + shift, precision, (residual**2).sum(-1) - (shift * pull).sum(-1)
+
+
+def count_mass(count: Any, location: Any, theta: Floats) -> Any:
+    """The Poisson-lognormal mass, by Gauss–Hermite quadrature, which suits small counts."""
+    nodes, weights = _HERMITE
+    log_rates = ((location + theta[..., -1:] * node).clip(None, 50) for node in nodes)
+    masses = (np.exp(count * t - np.exp(t) - gammaln(count + 1)) for t in log_rates)
+    return sum(mass * weight for mass, weight in zip(masses, weights / weights.sum(), strict=True))
 
 
 def cuts_from(steps: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import gammaln, ndtr
 
 from partita.arrays import Floats
-from partita.reference.likelihoods import Common, Regression
+from partita.reference.likelihoods import Common, Regression, count_mass
 from partita.reference.problem import Problem, Rows
 
 
@@ -97,8 +97,15 @@ class Integrated:
         location = regression.location(new, theta, self._common)
         if what == "density":
             return np.exp(regression.log_likelihood(new, theta, self._common))
+        going = regression.chances(theta)[0]
+        if what == "going":
+            return going + 0 * location
+        if regression.is_count:
+            if what == "mean":
+                return np.exp(location + theta[..., -1:] ** 2 / 2)
+            return 1 - sum(count_mass(y, location, theta) for y in range(int(new.y[0]) + 1))
         if what == "survival":
-            return regression.survival(new.y - location, theta)
+            return going * regression.survival(new.y - location, theta)
         if regression.n_levels:
             return ndtr(location - self._common.cuts[..., 1:-1]).sum(-1, keepdims=True)
-        return location + regression.skewed * np.sqrt(2 / np.pi) * theta[..., -2:-1]
+        return going * (location + regression.skewed * np.sqrt(2 / np.pi) * theta[..., -2:-1])

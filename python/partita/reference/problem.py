@@ -25,15 +25,17 @@ class Rows:
     """Rows of the regression."""
 
     y: Floats
-    """The response, its level from 0, or the log of a gap."""
+    """The response, its level from 0, or the log of a gap, which is -inf for a departure."""
     censored: Flags
     design: Floats
     """(1, predictors), whose coefficients belong to the cluster."""
     shared: Floats
     """Shared predictors, then one block of by-occasion predictors for each occasion."""
+    offset: Floats
+    """The log of a count's exposure."""
 
     def take(self, rows: Integers) -> Rows:
-        return Rows(self.y[rows], self.censored[rows], self.design[rows], self.shared[rows])
+        return Rows(*(column[rows] for column in vars(self).values()))
 
 
 class Problem:
@@ -48,20 +50,19 @@ class Problem:
         inputs = [*spec.covariates, *spec.predictors, *spec.shared, *spec.by_occasion]
         self._columns = {name: Column.learn(frame[name]) for name in inputs}
         self._occasions, self.n_levels = 1, 0
+        self.is_log = bool(spec.timing or getattr(spec.likelihood, "log", False))
 
         if spec.timing and spec.subject:
             gaps = gap_table(frame, subject=spec.subject, **spec.timing)
             subject, first, self._occasions = gaps.subject, gaps.first_rows, gaps.occasion.max() + 1
-            self.rows = self._rows(
-                frame[gaps.rows], np.log(gaps.gaps), gaps.censored, gaps.occasion
-            )
+            with np.errstate(divide="ignore"):
+                y = np.log(gaps.gaps)
+            self.rows = self._rows(frame[gaps.rows], y, gaps.censored, gaps.occasion)
         else:
             n = frame.height
             subject = subject_index(frame[spec.subject]) if spec.subject else np.arange(n)
             first = np.unique(subject, return_index=True)[1]
-            censored = np.zeros(n, np.bool_)
-            if spec.censored:
-                censored = censoring_flags(frame[spec.censored])
+            censored = censoring_flags(frame, spec.censored, spec.event)
             y = self._response(frame[spec.response])
             self.rows = self._rows(frame, y, censored, np.zeros(n, np.int64))
         self.n, self.subject = len(first), subject
@@ -72,7 +73,7 @@ class Problem:
         """(subjects, covariates): numbers or level codes. The new row, if any, comes last."""
         self.new = None
         if new is not None:
-            row = read_table(new, inputs).head(1)
+            row = read_table(new, [*inputs, *filter(None, [spec.exposure])]).head(1)
             self.x = np.vstack([self.x, self._covariates(row)])
             self.new = self._rows(row, np.zeros(1), np.zeros(1, np.bool_), np.zeros(1, np.int64))
 
@@ -80,7 +81,7 @@ class Problem:
         require_complete(series, "response")
         column = Column.learn(series)
         if not isinstance(self.spec.likelihood, Probit | Ordinal):
-            return column.numbers(series)
+            return np.log(column.numbers(series)) if self.is_log else column.numbers(series)
         levels = getattr(self.spec.likelihood, "levels", None) or column.order or column.levels
         levels = list(levels or series.unique().sort())
         self.n_levels = len(levels)
@@ -108,7 +109,8 @@ class Problem:
         self.n_shared = shared.shape[1]
         blocks = [varying * (occasion == t)[:, None] for t in range(self._occasions)]
         design = np.column_stack([np.ones(frame.height), own])
-        return Rows(y, censored, design, np.hstack([shared, *blocks]))
+        exposure = frame[self.spec.exposure].to_numpy() if self.spec.exposure else np.ones(len(y))
+        return Rows(y, censored, design, np.hstack([shared, *blocks]), np.log(exposure))
 
 
 def explicit(prior: Any, argument: str, *fields: str) -> Any:

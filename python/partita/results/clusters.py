@@ -27,7 +27,10 @@ def profiles(posterior: Posterior, partition: Integers) -> pl.DataFrame:
     """`cluster, size`, then `name_mean` for numbers and `name_mode, name_share` for text."""
     sizes = np.bincount(partition)
     table = pl.DataFrame({"cluster": np.arange(len(sizes)), "size": sizes})
+    is_censored = any(getattr(posterior.model, flag, None) for flag in ("censored", "event"))
     for column in profile_columns(posterior):
+        if is_censored and column.name == posterior.roles.response:
+            continue  # The mean of censored times means nothing. The posterior gives a median.
         rows = pl.DataFrame({"cluster": partition, "value": column}).drop_nulls()
         if is_measured(column):
             part = rows.group_by("cluster").agg(pl.col("value").mean().alias(f"{column.name}_mean"))

@@ -126,6 +126,11 @@ impl Predictor {
         self.run(py, |predictor| predictor.survival(&new, &grid, level))
     }
 
+    fn survival_by_draw<'py>(&self, py: Python<'py>, new: Tables, grid: Vec<f64>) -> Output<'py> {
+        let new = new.cases()?;
+        self.run(py, |predictor| predictor.survival_by_draw(&new, &grid))
+    }
+
     fn densities<'py>(&self, py: Python<'py>, new: Tables, grid: Vec<f64>) -> Output<'py> {
         let new = new.cases()?;
         self.run(py, |predictor| predictor.densities(&new, &grid))

@@ -96,6 +96,45 @@ impl Mixture {
         Ok(())
     }
 
+    /// The same law of normal components, to about 1e-4 once noise of deviation `blur` is added to
+    /// it. Components that are nearly alike become one with their mean and variance.
+    pub fn merged(&self, blur: f64) -> Self {
+        let mut parts: Vec<([i64; 2], [f64; 3])> = Vec::with_capacity(self.count);
+        for block in &self.blocks {
+            for lane in (0..LANES).filter(|&lane| block.weight[lane] > 0.0) {
+                let (location, scale) = (block.location[lane], block.scale[lane]);
+                let level = (10.0 * (scale * scale + blur * blur).ln()).floor();
+                let key =
+                    [level, 4.0 * location * (-0.05 * level).exp()].map(|at| at.floor() as i64);
+                parts.push((key, [block.weight[lane], location, scale]));
+            }
+        }
+        parts.sort_unstable_by_key(|part| part.0);
+        let mut merged = Self::new(self.kernel);
+        for alike in parts.chunk_by(|a, b| a.0 == b.0) {
+            let weight: f64 = alike.iter().map(|(_, [weight, ..])| weight).sum();
+            let mean = |of: &dyn Fn(f64, f64) -> f64| {
+                alike.iter().map(|(_, [share, at, scale])| share * of(*at, *scale)).sum::<f64>()
+                    / weight
+            };
+            let location = mean(&|at, _| at);
+            let scale = mean(&|at, scale| (at - location).powi(2) + scale * scale).sqrt();
+            merged.push(Component { weight, location, scale, shape: 0.0 });
+        }
+        merged
+    }
+
+    /// The weighted mean of a function of the components' locations and scales.
+    #[inline(always)]
+    pub fn average<S: Isa>(&self, isa: S, value: impl Fn(F4<S>, F4<S>) -> F4<S>) -> f64 {
+        let [mut sum, mut total] = [isa.splat(0.0); 2];
+        for block in &self.blocks {
+            sum += value(isa.load(block.location), isa.load(block.scale)) * block.weight;
+            total += block.weight;
+        }
+        sum.sum() / total.sum()
+    }
+
     /// P(Y > y).
     pub fn survival(&self, y: f64) -> f64 {
         vectorised!(|isa| self.evaluate::<true, 1>(isa, [y], 1))[0].0.min(1.0)

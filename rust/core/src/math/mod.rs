@@ -4,6 +4,7 @@ pub mod lanes;
 pub mod matrix;
 pub mod mixture;
 pub mod normal;
+pub mod poisson_lognormal;
 pub mod quads;
 pub(crate) mod root;
 pub mod skew_normal;

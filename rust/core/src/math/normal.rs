@@ -58,6 +58,15 @@ pub fn ln_between<S: Isa>(lower: F4<S>, upper: F4<S>) -> F4<S> {
     (near - far * (far_exponent - near_exponent).exp()).max(1e-300).ln() + near_exponent
 }
 
+/// The mean of the lesser of e^X and e^`ln_cap`, for a normal X.
+#[inline(always)]
+pub fn capped_exp_mean<S: Isa>(centre: F4<S>, spread: F4<S>, ln_cap: F4<S>) -> F4<S> {
+    let (z, cap) = ((ln_cap - centre) / spread, ln_cap.min(700.0).exp());
+    let (factor, exponent) = split_cdf(z - spread);
+    let below = (spread.mul_add(0.5 * spread, centre) + exponent).min(700.0).exp() * factor;
+    cdf(-z).mul_add(cap, below).min(cap)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

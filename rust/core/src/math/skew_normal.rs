@@ -30,6 +30,20 @@ const LEGENDRE: [(f64, f64); 14] = [
     (0.9642174418317868, 0.04007904357987999),
     (0.9931419043484062, 0.017559730165875875),
 ];
+const LEGENDRE_3: [(f64, f64); 3] = [
+    (0.1127016653792583, 0.27777777777777785),
+    (0.5, 0.4444444444444444),
+    (0.8872983346207417, 0.27777777777777785),
+];
+const LEGENDRE_7: [(f64, f64); 7] = [
+    (0.0254460438286207, 0.06474248308443487),
+    (0.12923440720030277, 0.13985269574463843),
+    (0.2970774243113014, 0.19091502525255935),
+    (0.5, 0.20897959183673465),
+    (0.7029225756886985, 0.19091502525255935),
+    (0.8707655927996972, 0.13985269574463843),
+    (0.9745539561713793, 0.06474248308443487),
+];
 
 /// Gauss–Laguerre nodes and weights.
 const LAGUERRE: [(f64, f64); 8] = [
@@ -93,12 +107,18 @@ pub fn ln_between<S: Isa>(lower: F4<S>, upper: F4<S>, slant: F4<S>) -> F4<S> {
     let curvature = slant.mul_add(slant, 1.0);
     let steepness =
         (middle * slant).below(0.0).select(curvature, 1.0) * middle.abs() + curvature.sqrt();
-    let is_wide = (half * steepness).above(0.5);
-    // Across a narrow interval the density is nearly a polynomial: three Gauss–Legendre nodes.
-    let (at_middle, reach) = (ln_density(middle, slant), half * 0.6f64.sqrt());
-    let sides = (ln_density(middle - reach, slant) - at_middle).min(9.0).exp()
-        + (ln_density(middle + reach, slant) - at_middle).min(9.0).exp();
-    let narrow = at_middle + (sides.mul_add(5.0 / 9.0, 8.0 / 9.0) * half).ln();
+    let (roughness, isa) = (half * steepness, slant.isa());
+    let is_wide = roughness.above(4.0);
+    // Across a narrow interval the density is nearly a polynomial.
+    let rule: &[_] = if roughness.above(0.5).any() { &LEGENDRE_7 } else { &LEGENDRE_3 };
+    let at_middle = -0.5 * (middle * slant).min(0.0).mul_add(middle * slant, middle * middle);
+    let mut integral = isa.splat(0.0);
+    for &(node, weight) in rule {
+        let z = half.mul_add(2.0 * node, lower);
+        let (factor, exponent) = normal::split_cdf(slant * z);
+        integral += (z.mul_add(-0.5 * z, exponent) - at_middle).min(50.0).exp() * factor * weight;
+    }
+    let narrow = (integral * half).ln() + at_middle + (2.0 * LN_2 - LN_SQRT_TAU);
     if !is_wide.any() {
         return narrow;
     }
@@ -108,6 +128,33 @@ pub fn ln_between<S: Isa>(lower: F4<S>, upper: F4<S>, slant: F4<S>) -> F4<S> {
     let near = ln_survival(is_left.select(-upper, lower), slant);
     let far = ln_survival(is_left.select(-lower, upper), slant);
     is_wide.select(near + (1.0 - (far - near).min(0.0).exp()).max(1e-300).ln(), narrow)
+}
+
+/// The integral of e^(`centre` + `spread` z) times the density between two limits, to about 1e-3.
+#[inline(always)]
+pub fn exp_integral<S: Isa>(
+    limits: [F4<S>; 2],
+    centre: F4<S>,
+    spread: F4<S>,
+    slant: F4<S>,
+) -> F4<S> {
+    let mut integral = slant.isa().splat(0.0);
+    // Each half is mirrored to the right, with its nodes crowded towards the density's bend at 0.
+    for (sign, lower, upper) in [(1.0, limits[0], limits[1]), (-1.0, -limits[1], -limits[0])] {
+        let (spread, slant, start) = (spread * sign, slant * sign, lower.max(0.0).min(40.0));
+        let width = 1.0 / slant.min(0.0).mul_add(slant, 1.0).sqrt();
+        let length = upper.min(width.mul_add(5.0, start.max(spread * width * width))) - start;
+        if !length.above(0.0).any() {
+            continue;
+        }
+        for (node, weight) in LEGENDRE {
+            let z = length.max(0.0).mul_add(node * node, start);
+            let (factor, exponent) = normal::split_cdf(slant * z);
+            let height = (z.mul_add(spread - 0.5 * z, centre) + exponent).min(700.0).exp() * factor;
+            integral += height * length.max(0.0) * (2.0 * node * weight);
+        }
+    }
+    integral * (LN_2 - LN_SQRT_TAU).exp()
 }
 
 /// An exact draw of Z given `lower` < Z < `upper`. Either limit may be infinite.
@@ -207,7 +254,15 @@ mod tests {
     fn intervals_have_their_probability_and_their_draws_follow_it() {
         let mut stream = stream(3, 0);
         for slant in [-9.0, -1.0, 0.0, 0.6, 4.0] {
-            for (lower, width) in [(-3.0, 0.02), (-0.4, 0.3), (-0.2, 3.0), (0.1, 0.7), (2.5, 1.0)] {
+            for (lower, width) in [
+                (-3.0, 0.02),
+                (-0.4, 0.3),
+                (-0.1, 0.15),
+                (-0.3, 0.6),
+                (-0.2, 3.0),
+                (0.1, 0.7),
+                (2.5, 1.0),
+            ] {
                 let mass = |upper: f64| {
                     ln_between(Plain.splat(lower), Plain.splat(upper), Plain.splat(slant)).quad()[0]
                 };
@@ -220,6 +275,22 @@ mod tests {
                 assert!((mass(lower + width) - expected).abs() < 2e-5, "{slant} {lower}");
                 let draw = || draw_between(Plain, lower, lower + width, slant, &mut stream);
                 assert_follows(draw, |z| (mass(z) - expected).exp());
+            }
+        }
+    }
+
+    #[test]
+    fn partial_means_match_a_fine_sum() {
+        for slant in [-9.0, -1.0, 0.0, 0.6, 4.0, 25.0] {
+            for (lower, upper, spread) in [(-9.0, 9.0, 0.1), (-9.0, 3.0, 2.0), (0.3, 12.0, 1.0)] {
+                let step = (upper - lower) / 40_000.0;
+                let nodes = (0..40_000).map(|node| lower + step * (f64::from(node) + 0.5));
+                let [limits @ .., centre, tilt, slant] =
+                    [lower, upper, 0.5, spread, slant].map(|value| Plain.splat(value));
+                let terms = nodes.map(|z| spread * z + ln_density(Plain.splat(z), slant).quad()[0]);
+                let expected = (0.5 + ln_sum_exp(terms)).exp() * step;
+                let ratio = exp_integral(limits, centre, tilt, slant).quad()[0] / expected;
+                assert!((ratio - 1.0).abs() < 1e-3, "{lower} {spread}: {ratio}");
             }
         }
     }

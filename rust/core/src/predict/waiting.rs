@@ -38,23 +38,49 @@ fn forget_wait(response: &dyn Predictive, law: &mut Law, seen: f64) {
         });
     }
     let total: f64 = law.places.iter().flat_map(|places| places.weight).sum();
-    law.places
-        .iter_mut()
-        .for_each(|places| places.weight = places.weight.map(|weight| weight / total));
+    for places in &mut law.places {
+        places.weight = places.weight.map(|weight| weight / total);
+        // Only a known subject has been seen to wait, and its weights are not sampled.
+        places.sampled_weight = places.weight;
+    }
     for share in &mut law.shares {
         share.weight =
             law.places[share.places.clone()].iter().flat_map(|places| places.weight).sum();
     }
 }
 
+/// The mean time given the wait, and the limits of its band.
+fn mean_after(
+    response: &dyn Predictive,
+    law: &mut Law,
+    waited: f64,
+    draws: usize,
+    tail: f64,
+) -> [f64; 3] {
+    let (mut chances, mut means) = (vec![(1.0, 0.0); draws], Vec::new());
+    let mut chance = 1.0;
+    if waited > f64::NEG_INFINITY {
+        response.evaluate(law, Quantity::Survival(waited));
+        law.places.iter_mut().for_each(|places| places.value = places.sampled_value);
+        chance = law.average(draws, &mut chances);
+    }
+    response.evaluate(law, Quantity::MeanBeyond(waited));
+    let mean = law.average(draws, &mut means) / chance;
+    for ((mean, weight), (chance, _)) in means.iter_mut().zip(chances) {
+        (*mean, *weight) = (*mean / chance.max(1e-300), *weight * chance);
+    }
+    let [lower, upper] = weighted_band(&mut means, tail);
+    [mean, lower, upper]
+}
+
 impl<'p> Predictor<'p> {
-    /// For each case: the median, the band of the median, and that of the time itself.
+    /// For each case: the median, its band, that of the time itself, and the mean with its band.
     pub fn waiting_quantiles(&self, new: &'p New, waits: Waits, level: f64) -> Result<Results> {
         require(waits.len() == new.cases, "the waits do not match their rows")?;
         let tail = 0.5 * (1.0 - level);
         self.for_each_case(
             new,
-            5,
+            8,
             true,
             |response, Workspace { law, by_draw: medians, .. }, case, out| {
                 let [waited, seen] = waits[case];
@@ -67,6 +93,13 @@ impl<'p> Predictor<'p> {
                 }
                 [out[0], out[3], out[4]] =
                     mixture.quantiles([0.5, 1.0 - tail, tail].map(|beyond| 1.0 - beyond * chance));
+                out[5..].copy_from_slice(&mean_after(
+                    response,
+                    law,
+                    waited,
+                    self.draws.each.len(),
+                    tail,
+                ));
                 medians.clear();
                 if new.subject(case).is_none() {
                     law.places.iter_mut().for_each(|places| places.weight = places.sampled_weight);
@@ -114,7 +147,20 @@ impl<'p> Predictor<'p> {
         })
     }
 
-    /// For each draw, each known subject's events within `window` of the end of its wait.
+    /// For each case, and each point of `grid` in turn, each draw's chance of exceeding that point.
+    pub fn survival_by_draw(&self, new: &'p New, grid: &[f64]) -> Result<Results> {
+        let draws = self.draws.each.len();
+        self.for_each_case(new, grid.len() * draws, true, |response, work, _, out| {
+            for (&point, out) in grid.iter().zip(out.chunks_mut(draws)) {
+                response.evaluate(&mut work.law, Quantity::Survival(point));
+                work.law.average(draws, &mut work.by_draw);
+                out.iter_mut().zip(&work.by_draw).for_each(|(out, (value, _))| *out = *value);
+            }
+        })
+    }
+
+    /// For each draw, each known subject's events within `window` of the end of its wait, each
+    /// followed by its chance of having any more at all.
     pub fn events(&self, new: &'p New, waits: Waits, window: f64) -> Result<Results> {
         require(
             waits.len() == new.cases && new.completions == 1,
@@ -126,7 +172,7 @@ impl<'p> Predictor<'p> {
         let waited: Vec<f64> = waits.iter().map(|[waited, _]| *waited).collect();
         self.for_each(
             self.draws.each.len(),
-            new.cases,
+            2 * new.cases,
             || (),
             |(), draw, out| {
                 let subjects: Vec<_> =

@@ -153,6 +153,8 @@ pub enum Quantity {
     Mean,
     /// The probability of exceeding a value on the sampler's scale.
     Survival(f64),
+    /// For a time: its mean, where it counts as 0 unless it exceeds a value on the sampler's scale.
+    MeanBeyond(f64),
 }
 
 /// The law of new rows' responses, given the clusters' weights.
@@ -174,7 +176,8 @@ pub trait Predictive: Sync {
     fn densities(&self, law: &mut Law, grid: &[f64], out: &mut [f64], control: &Control);
 
     /// Simulates a training subject's future under a draw, for a response that is a time between
-    /// events: each row's number of events within `window` of the end of its wait.
+    /// events: each row's number of events within `window` of the end of its wait, and then its
+    /// chance of having any more at all.
     fn events(
         &self,
         draw: usize,

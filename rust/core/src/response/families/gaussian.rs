@@ -55,7 +55,7 @@ impl Family for Gaussian {
         self.0.mean(latent.location, latent.scale)
     }
 
-    fn restore(&self, latent: f64) -> f64 {
-        self.0.restore(latent)
+    fn recording(&self) -> Option<&Recording> {
+        Some(&self.0)
     }
 }

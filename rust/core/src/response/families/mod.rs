@@ -1,5 +1,6 @@
 //! How a recorded response arises from a latent Gaussian regression. Each family is one file.
 
+mod counts;
 mod gaussian;
 mod ordinal;
 mod recording;
@@ -7,6 +8,7 @@ mod skew_normal;
 
 use serde::Deserialize;
 
+pub use counts::Counts;
 pub use gaussian::Gaussian;
 pub use ordinal::Ordinal;
 pub use skew_normal::SkewNormal;
@@ -18,6 +20,7 @@ use crate::math::mixture::Kernel;
 use crate::random::Stream;
 use crate::table::Inputs;
 use crate::{Control, Result};
+use recording::Recording;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +28,7 @@ pub enum Settings {
     Gaussian(Gaussian),
     SkewNormal(SkewNormal),
     Ordinal(Ordinal),
+    Counts(Counts),
 }
 
 impl Settings {
@@ -37,6 +41,7 @@ impl Settings {
             Self::Gaussian(family) => Box::new(Regression::new(family, settings, inputs)?),
             Self::SkewNormal(family) => Box::new(Regression::new(family, settings, inputs)?),
             Self::Ordinal(family) => Box::new(Regression::new(family, settings, inputs)?),
+            Self::Counts(family) => Box::new(Regression::new(family, settings, inputs)?),
         })
     }
 }
@@ -50,7 +55,7 @@ pub type Observed = [f64; 2];
 pub struct Latent<S: Isa> {
     pub location: F4<S>,
     pub scale: F4<S>,
-    /// ψ over the noise's standard deviation, or 0.
+    /// ψ over the noise's standard deviation, or 0. In a prediction it is [`Family::shape`].
     pub slant: F4<S>,
 }
 
@@ -88,6 +93,12 @@ impl<S: Isa> LnSum<S> {
         }
     }
 
+    /// The sum as [`Self::add_split`] takes it.
+    #[inline(always)]
+    pub fn split(self) -> (F4<S>, F4<S>) {
+        (self.product, self.sum)
+    }
+
     #[inline(always)]
     pub fn total(self) -> F4<S> {
         self.sum + self.product.ln()
@@ -101,6 +112,8 @@ pub trait Family: Clone + Send + Sync + 'static {
     const HAS_SKEW: bool = false;
     /// Whether an exact value is the latent value itself, so that the sweep can be collapsed.
     const IS_CONJUGATE: bool = false;
+    /// Whether a record is random given its latent value, as [`Self::given_latent`] describes.
+    const IS_NOISY: bool = false;
     const KERNEL: Kernel = Kernel::Normal;
     /// The name of the unknowns that the family has of its own.
     const OWN: &'static str = "";
@@ -140,6 +153,18 @@ pub trait Family: Clone + Send + Sync + 'static {
         stream: &mut Stream,
     ) -> (f64, f64);
 
+    /// A record's log likelihood given its latent value, up to a constant; the slope of that; and
+    /// an estimate of its curvature from the record alone.
+    fn given_latent(&self, _: Observed, _latent: f64) -> [f64; 3] {
+        [0.0; 3]
+    }
+
+    /// What a new row's law keeps beside its location and scale.
+    #[inline(always)]
+    fn shape<S: Isa>(&self, slant: F4<S>, _known_offset: f64) -> F4<S> {
+        slant
+    }
+
     /// The mean of the recorded response, in the data's units.
     fn mean<S: Isa>(&self, latent: Latent<S>, own: &[f64]) -> F4<S>;
 
@@ -158,9 +183,9 @@ pub trait Family: Clone + Send + Sync + 'static {
         _ = law.mix_all().densities(grid, out, control);
     }
 
-    /// A latent value in the data's units, before any rounding.
-    fn restore(&self, latent: f64) -> f64 {
-        latent
+    /// How a latent value is recorded, if it is a measurement.
+    fn recording(&self) -> Option<&Recording> {
+        None
     }
 }
 

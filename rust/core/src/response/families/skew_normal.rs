@@ -64,15 +64,19 @@ impl Family for SkewNormal {
         (location + residual, spread / scale * (centre + truncated::above(-centre, stream)))
     }
 
-    /// Exact for a linear record. Otherwise it is that of the normal with the same two moments.
+    /// For a record with steps, or with ends on its own scale, it is that of the normal with the
+    /// same two moments.
     #[inline(always)]
     fn mean<S: Isa>(&self, latent: Latent<S>, _: &[f64]) -> F4<S> {
+        if let Some(mean) = self.0.mean_on_log_scale(latent) {
+            return mean;
+        }
         let shift = latent.slant * (FRAC_2_PI / latent.slant.mul_add(latent.slant, 1.0)).sqrt();
         let spread = latent.scale * shift.mul_add(-shift, 1.0).sqrt();
         self.0.mean(shift.mul_add(latent.scale, latent.location), spread)
     }
 
-    fn restore(&self, latent: f64) -> f64 {
-        self.0.restore(latent)
+    fn recording(&self) -> Option<&Recording> {
+        Some(&self.0)
     }
 }

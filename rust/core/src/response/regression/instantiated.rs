@@ -1,5 +1,6 @@
 //! The likelihood given each cluster's parameters, with every latent value integrated out.
 
+use super::stopping::{self, ByOutcome, OUTCOMES, Stopping};
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
 use crate::math::matrix;
 use crate::random::Stream;
@@ -13,8 +14,10 @@ const SCALE: usize = 0;
 const SLANT: usize = 1;
 const SKEW: usize = 2;
 const SPREAD: usize = 3;
+/// The chance of each outcome of an event, where subjects may stop.
+const CHANCES: usize = 4;
 /// The coefficients, ψ if there is one, and the noise's standard deviation.
-const PARAMETERS: usize = 4;
+const PARAMETERS: usize = CHANCES + OUTCOMES;
 
 // A row is its design values and then these.
 /// The two values of its [`Observed`].
@@ -27,6 +30,7 @@ pub const TAIL: usize = 4;
 pub struct Instantiated<F> {
     pub family: F,
     pub prior: Sampler,
+    pub stopping: Option<Stopping>,
 }
 
 /// A bank for clusters of `size` parameters.
@@ -43,6 +47,20 @@ pub fn set<F: Family>(mut cell: CellMut, parameters: &[f64]) {
 
 pub fn parameters(cell: Cell, size: usize) -> impl Iterator<Item = f64> {
     (0..size).map(move |index| cell[PARAMETERS + index])
+}
+
+pub fn set_chances(mut cell: CellMut, chances: &[f64]) {
+    cell.write(CHANCES, chances.iter().copied());
+}
+
+pub fn chances(cell: Cell) -> ByOutcome {
+    std::array::from_fn(|outcome| cell[CHANCES + outcome])
+}
+
+/// Four clusters' chances of one outcome.
+#[inline(always)]
+pub fn chance<S: Isa>(isa: S, block: &[Quad], outcome: usize) -> F4<S> {
+    isa.load(block[CHANCES + outcome]).max(1e-50)
 }
 
 pub fn noise(cell: Cell) -> Noise {
@@ -73,7 +91,19 @@ pub fn latent<S: Isa>(isa: S, block: &[Quad], x: &[f64], offset: f64, effect: f6
     Latent { location, scale: isa.load(block[SCALE]).max(1e-100), slant: isa.load(block[SLANT]) }
 }
 
-/// The same with an effect of this variance integrated out.
+/// A row's law in one cluster under four effects.
+#[inline(always)]
+pub fn shifted<S: Isa>(cell: Cell, location: f64, effects: F4<S>) -> Latent<S> {
+    let (isa, noise) = (effects.isa(), noise(cell));
+    let scale = (noise.skew * noise.skew + noise.spread * noise.spread).sqrt();
+    Latent {
+        location: effects.mul_add(noise.spread, location),
+        scale: isa.splat(scale),
+        slant: isa.splat(noise.skew / noise.spread),
+    }
+}
+
+/// A row's law with an effect of this variance integrated out.
 #[inline(always)]
 pub fn widened<S: Isa>(isa: S, block: &[Quad], latent: Latent<S>, variance: f64) -> Latent<S> {
     let (skew, spread) =
@@ -81,28 +111,37 @@ pub fn widened<S: Isa>(isa: S, block: &[Quad], latent: Latent<S>, variance: f64)
     Latent { scale: skew.mul_add(skew, spread * spread).sqrt(), slant: skew / spread, ..latent }
 }
 
-/// The log likelihood of a subject's rows, of `width` values each, in four clusters.
-#[inline(always)]
-pub fn ln_likelihood<S: Isa>(
-    isa: S,
-    family: &impl Family,
-    block: &[Quad],
-    subject: &[f64],
-    width: usize,
-) -> F4<S> {
-    let (mut sum, mut rest) = (LnSum::new(isa), subject);
-    while let Some((row, later)) = rest.split_at_checked(width) {
-        let (x, tail) = row.split_at(width - TAIL);
-        let law = latent(isa, block, x, tail[OFFSET], tail[EFFECT]);
-        family.add_ln_likelihood([tail[OBSERVED], tail[OBSERVED + 1]], law, &mut sum);
-        rest = later;
-    }
-    sum.total()
-}
-
 impl<F: Family> Instantiated<F> {
     fn width(&self) -> usize {
         self.prior.size() - 1 - usize::from(F::HAS_SKEW) + TAIL
+    }
+
+    #[inline(always)]
+    fn add_row<S: Isa>(&self, isa: S, block: &[Quad], row: &[f64], sum: &mut LnSum<S>) {
+        let (x, tail) = row.split_at(row.len() - TAIL);
+        let law = latent(isa, block, x, tail[OFFSET], tail[EFFECT]);
+        let observed = [tail[OBSERVED], tail[OBSERVED + 1]];
+        let earlier = self.stopping.map(|_| *sum);
+        if earlier.is_some() {
+            *sum = LnSum::new(isa);
+        }
+        self.family.add_ln_likelihood(observed, law, sum);
+        if let Some(earlier) = earlier {
+            let gap = std::mem::replace(sum, earlier);
+            let chances = [chance(isa, block, 0), chance(isa, block, 1), chance(isa, block, 2)];
+            stopping::add_ln_likelihood(observed, gap, chances, sum);
+        }
+    }
+
+    /// The log likelihood of a subject's rows in four clusters.
+    #[inline(always)]
+    pub fn ln_likelihood<S: Isa>(&self, isa: S, block: &[Quad], subject: &[f64]) -> F4<S> {
+        let (mut sum, mut rest) = (LnSum::new(isa), subject);
+        while let Some((row, later)) = rest.split_at_checked(self.width()) {
+            self.add_row(isa, block, row, &mut sum);
+            rest = later;
+        }
+        sum.total()
     }
 }
 
@@ -111,8 +150,13 @@ impl<F: Family> Score for Instantiated<F> {
         PARAMETERS + self.prior.size()
     }
 
-    /// The parameters do not follow from the members.
-    fn rebuild(&self, _: CellMut, _: Members) {}
+    /// The parameters do not follow from the members. A lane never used gets a scale, or every row
+    /// would lie far in its tail, where likelihoods take their slow path.
+    fn rebuild(&self, mut cell: CellMut, _: Members) {
+        if cell[SCALE] == 0.0 {
+            cell[SCALE] = 1.0;
+        }
+    }
 
     fn shift(&self, _: &mut [Quad], _: &[f64], _: Quad) -> LaneSet {
         LaneSet::default()
@@ -120,7 +164,7 @@ impl<F: Family> Score for Instantiated<F> {
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         vectorised!(|isa| for (block, gain) in gains.over(bank) {
-            gain.add(ln_likelihood(isa, &self.family, block, subject, self.width()));
+            gain.add(self.ln_likelihood(isa, block, subject));
         });
     }
 
@@ -129,9 +173,7 @@ impl<F: Family> Score for Instantiated<F> {
         vectorised!(|isa| {
             let mut sum = LnSum::new(isa);
             for row in members.rows() {
-                let (x, tail) = members.table.row(row).split_at(self.width() - TAIL);
-                let law = latent(isa, &block, x, tail[OFFSET], tail[EFFECT]);
-                self.family.add_ln_likelihood([tail[OBSERVED], tail[OBSERVED + 1]], law, &mut sum);
+                self.add_row(isa, &block, members.table.row(row), &mut sum);
             }
             sum.total().quad()[0]
         })
@@ -141,7 +183,10 @@ impl<F: Family> Score for Instantiated<F> {
         true
     }
 
-    fn draw_from_prior(&self, cell: CellMut, stream: &mut Stream) {
+    fn draw_from_prior(&self, mut cell: CellMut, stream: &mut Stream) {
+        if let Some(stopping) = self.stopping {
+            cell.write(CHANCES, stopping.draw([0.0; OUTCOMES], stream));
+        }
         let (mut stack, mut heap) = ([0.0; 32], Vec::new());
         let parameters = stack.get_mut(..self.prior.size()).unwrap_or_else(|| {
             heap.resize(self.prior.size(), 0.0);

@@ -10,10 +10,12 @@
 mod effects;
 mod events;
 mod instantiated;
+mod interweave;
 mod missing;
 mod predictive;
 mod shared;
 mod state;
+mod stopping;
 mod subject;
 mod updates;
 
@@ -37,6 +39,7 @@ use crate::unknowns::{Per, Shape, Unknowns};
 use effects::Effects;
 use missing::Missing;
 use shared::{Shared, SharedPrior};
+use stopping::{OUTCOMES, Stopping};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,8 +53,8 @@ pub struct Settings {
     shared: Option<SharedPrior>,
     /// The prior scale of each of a subject's random effects, in units of the noise.
     effect_scales: Vec<f64>,
-    /// The passes that one iteration makes.
-    passes: usize,
+    /// For times between events, of which any may be a subject's last.
+    stopping: Option<Stopping>,
 }
 
 /// The tables that training rows and new rows both have.
@@ -110,7 +113,7 @@ pub struct Regression<F> {
     shared: Option<SharedPrior>,
     effects: Option<Effects>,
     missing: Option<Missing>,
-    passes: usize,
+    stopping: Option<Stopping>,
 }
 
 impl<F: Family> Regression<F> {
@@ -123,14 +126,15 @@ impl<F: Family> Regression<F> {
             hierarchy,
             shared,
             effect_scales,
-            passes,
+            stopping,
             ..
         } = settings;
         let (rows, size) = (Rows::read(inputs)?, mean.len());
         let is_proper = size > usize::from(F::HAS_SKEW)
             && precision.len() == size * size
             && shape > 0.0
-            && scale > 0.0;
+            && scale > 0.0
+            && stopping.is_none_or(Stopping::is_valid);
         require(is_proper, "the prior of the cluster parameters is not valid")?;
         let base = Base {
             mean: Vector::from_vec(mean),
@@ -144,7 +148,7 @@ impl<F: Family> Regression<F> {
             limits: inputs.get("limits").cloned(),
             conjugate: Conjugate::new(base, rows.design.rows()),
             hierarchy,
-            passes: passes.clamp(1, 8),
+            stopping,
             shared,
             effects: effects.transpose()?,
             missing: inputs.get("missing").map(|table| Missing::new(table, &rows)).transpose()?,
@@ -188,7 +192,7 @@ impl<F: Family> Regression<F> {
     }
 
     fn has_latent_values(&self) -> bool {
-        !F::IS_CONJUGATE || self.limits.is_some()
+        !F::IS_CONJUGATE || self.limits.is_some() || self.stopping.is_some()
     }
 
     /// Whether the cluster parameters are stored, as they cannot be had from the partition alone.
@@ -257,6 +261,7 @@ impl<F: Family> Response for Regression<F> {
             ("effects", Per::Chain, effects * self.subjects()),
             ("imputed", Per::Chain, self.missing.as_ref().map_or(0, Missing::count)),
             ("parameters", Per::Cluster, if self.keeps_parameters() { self.size() } else { 0 }),
+            ("stopping", Per::Cluster, self.stopping.map_or(0, |_| OUTCOMES)),
         ];
         shapes.map(|(name, per, width)| Shape { name, per, width }).to_vec()
     }

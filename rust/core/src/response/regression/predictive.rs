@@ -3,6 +3,7 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::stopping::{GOING, OUTCOMES};
 use super::subject::History;
 use super::{Regression, Rows, instantiated};
 use crate::math::lanes::{Isa, LANES, Quad};
@@ -50,6 +51,16 @@ impl<F: Family> Regression<F> {
             );
         }
         reported.truncate(clusters.clusters() * size);
+        if let Some(prior) = self.stopping {
+            let (of_new, stored) =
+                (prior.draw([0.0; OUTCOMES], &mut stream), unknowns.get("stopping"));
+            let chances = |slot| stored.chunks_exact(OUTCOMES).nth(slot).unwrap_or(&of_new);
+            for slot in 0..blocks * LANES {
+                instantiated::set_chances(parameters.cell_mut(slot), chances(slot));
+            }
+            let each = reported.chunks_exact(size).enumerate();
+            reported = each.flat_map(|(slot, own)| [own, chances(slot)].concat()).collect();
+        }
         Drawn {
             unknowns,
             parameters,
@@ -57,6 +68,25 @@ impl<F: Family> Regression<F> {
             reported,
             shock: stream.sample(StandardNormal),
             seed: stream.random(),
+        }
+    }
+}
+
+/// Rescales the places of the shares from `first` on, whose weights were multiplied by the chance
+/// of there being another event. The law is then conditional on one.
+fn restore_total(law: &mut Law, first: usize) {
+    let Law { places, shares, .. } = law;
+    let before: f64 = shares[first..].iter().map(|share| share.weight).sum();
+    let start = shares.get(first).map_or(0, |share| share.places.start);
+    let unit = before / places[start..].iter().flat_map(|places| places.weight).sum::<f64>();
+    for share in &mut shares[first..] {
+        let places = &mut places[share.places.clone()];
+        share.weight = unit * places.iter().flat_map(|places| places.weight).sum::<f64>();
+        let sampled: f64 = places.iter().flat_map(|places| places.sampled_weight).sum();
+        let sampled_unit = share.weight / sampled.max(f64::MIN_POSITIVE);
+        for places in places {
+            places.weight = places.weight.map(|weight| weight * unit);
+            places.sampled_weight = places.sampled_weight.map(|weight| weight * sampled_unit);
         }
     }
 }
@@ -95,33 +125,26 @@ impl<F: Family> NewRows<'_, F> {
             .offset
             .as_ref()
             .map_or([0.0, 1.0], |table| [table.row(row)[1], table.row(row)[2]]);
-        let mut history = History::new(self.model);
+        let (mut history, may_stop) = (History::new(self.model), self.model.stopping.is_some());
+        let known = self.rows.known_offset(row);
         for share in &law.shares[first..] {
             let drawn = &self.draws[share.draw];
             let (offset, mut effect, mut variance) = (self.offset(drawn, row), 0.0, 0.0);
-            if let (Some(loaded), Some(table)) = (self.model.loaded(drawn), &self.rows.effects) {
-                let loadings = loaded.loadings_of(table.row(row));
-                match subject {
-                    None => variance = dot(&loadings, &loadings),
-                    Some(subject) => {
-                        let lane = law.places[share.places.start]
-                            .weight
-                            .iter()
-                            .position(|&weight| weight > 0.0);
-                        let cell =
-                            drawn.parameters.cell(share.first_block * LANES + lane.unwrap_or(0));
-                        history.read(subject, drawn, None);
-                        effect = dot(
-                            &loadings,
-                            &history.draw_effects(
-                                isa,
-                                loaded,
-                                cell,
-                                &mut drawn.stream_for(subject),
-                            ),
-                        );
-                    }
+            let loadings = (self.model.loaded(drawn).zip(self.rows.effects.as_ref()))
+                .map(|(loaded, table)| loaded.loadings_of(table.row(row)));
+            let mut active = None;
+            match (subject, loadings) {
+                (None, Some(loadings)) => variance = dot(&loadings, &loadings),
+                (Some(subject), _) if loadings.is_some() || may_stop => {
+                    let weights = law.places[share.places.start].weight;
+                    let lane = weights.iter().position(|&weight| weight > 0.0).unwrap_or(0);
+                    let cell = drawn.parameters.cell(share.first_block * LANES + lane);
+                    history.read(subject, drawn, None);
+                    let standing = history.standing(drawn, cell, &mut drawn.stream_for(subject));
+                    effect = dot(&loadings.unwrap_or_default(), &standing.effects);
+                    active = Some(isa.splat(standing.active.max(1e-100)));
                 }
+                _ => {}
             }
             for (block, places) in (share.first_block..).zip(&mut law.places[share.places.clone()])
             {
@@ -136,14 +159,26 @@ impl<F: Family> NewRows<'_, F> {
                             self.model.conjugate.predictive(isa, bank.block(block), x);
                         [location + offset, scale, df]
                     }
-                    None => [sampled.location, sampled.scale, sampled.slant],
+                    None => [
+                        sampled.location,
+                        sampled.scale,
+                        self.model.family.shape(sampled.slant, known),
+                    ],
                 };
                 (places.location, places.scale, places.shape) =
                     ((location * stretch).quad(), (scale * stretch).quad(), shape.quad());
                 places.sampled_location =
                     sampled.location.mul_add(stretch, error * drawn.shock).quad();
                 places.sampled_scale = (sampled.scale * stretch).quad();
+                if may_stop {
+                    let chance = active.unwrap_or(instantiated::chance(isa, parameters, GOING));
+                    places.weight = (chance * places.weight).quad();
+                    places.sampled_weight = (chance * places.sampled_weight).quad();
+                }
             }
+        }
+        if may_stop {
+            restore_total(law, first);
         }
     }
 
@@ -167,6 +202,10 @@ impl<F: Family> NewRows<'_, F> {
                 let sampled_value = match quantity {
                     Quantity::Mean => family.mean(sampled, own),
                     Quantity::Survival(value) => family.survival(value, sampled, own),
+                    Quantity::MeanBeyond(value) => match family.recording() {
+                        Some(recording) => recording.mean_beyond(value, sampled),
+                        None => isa.splat(f64::NAN),
+                    },
                 };
                 let value = match quantity {
                     Quantity::Survival(value) if is_collapsed => Kernel::Student.survival(
@@ -176,6 +215,7 @@ impl<F: Family> NewRows<'_, F> {
                     _ if places.location == places.sampled_location => sampled_value,
                     Quantity::Survival(value) => family.survival(value, integrated, own),
                     Quantity::Mean => family.mean(integrated, own),
+                    Quantity::MeanBeyond(_) => sampled_value,
                 };
                 (places.value, places.sampled_value) = (value.quad(), sampled_value.quad());
             }

@@ -40,6 +40,12 @@ impl SharedPrior {
         self.mean.iter().copied().chain(by_occasion).collect()
     }
 
+    /// The mean and precision of the fixed coefficients.
+    pub fn of_fixed(&self) -> (Vector, Matrix) {
+        let size = self.mean.len();
+        (Vector::from_column_slice(&self.mean), Matrix::from_row_slice(size, size, &self.precision))
+    }
+
     /// τ², if any coefficient has it as its variance.
     pub fn starting_variance(&self) -> Option<f64> {
         (self.by_occasion > 0).then_some(self.scale / self.shape)

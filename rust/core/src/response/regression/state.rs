@@ -7,6 +7,7 @@ use rand::RngExt;
 
 use super::effects::Loaded;
 use super::instantiated::{self, EFFECT, Instantiated, OBSERVED, OFFSET, TAIL};
+use super::stopping::OUTCOMES;
 use super::{Regression, Rows};
 use crate::math::matrix::dot;
 use crate::partition::Partition;
@@ -15,7 +16,7 @@ use crate::response::collapsed::{Conjugate, Held};
 use crate::response::families::Family;
 use crate::response::{Phase, State};
 use crate::sampler::Moves;
-use crate::score::{Score, Term, Tracked};
+use crate::score::{Term, Tracked};
 use crate::table::Table;
 use crate::unknowns::Unknowns;
 use crate::{Control, Result};
@@ -26,7 +27,8 @@ pub struct RegressionState<'m, F> {
     pub(super) rows: Rows,
     pub(super) conjugate: Arc<Conjugate>,
     /// The conjugate likelihood of the completed rows, net of their offsets, and whitened.
-    pub(super) collapsed: Tracked,
+    /// Where subjects may stop, the score of their outcomes follows it.
+    pub(super) collapsed: Vec<Tracked>,
     /// Those rows before they were whitened, where subjects have effects.
     pub(super) unwhitened: Option<Table>,
     pub(super) ln_whitening: f64,
@@ -77,7 +79,9 @@ impl<'m, F: Family> RegressionState<'m, F> {
             rows: model.rows.clone(),
             unwhitened: effects.map(|_| table.clone()),
             ln_whitening: 0.0,
-            collapsed: Tracked::new(Term { score, table }),
+            collapsed: std::iter::once(Tracked::new(Term { score, table }))
+                .chain(model.stopping.map(|prior| prior.tracked(design)))
+                .collect(),
             given: model.keeps_parameters().then(given).map(Tracked::new),
             held,
             is_holding_from: None,
@@ -98,13 +102,13 @@ impl<'m, F: Family> RegressionState<'m, F> {
     /// Changes the prior, and leaves the collapsed cells to be refitted.
     pub(super) fn set_prior(&mut self, conjugate: Conjugate) {
         self.conjugate = Arc::new(conjugate);
-        self.collapsed.term.score = self.conjugate.clone();
+        self.collapsed[0].term.score = self.conjugate.clone();
         if let Some((held, _)) = &mut self.held {
             *held = Arc::new(Held::new(
                 self.conjugate.clone(),
                 self.model.conjugate.base().mean.clone(),
             ));
-            self.collapsed.term.score = held.clone();
+            self.collapsed[0].term.score = held.clone();
         }
         if let Some(given) = &mut self.given {
             given.term.score = self.model.instantiated(&self.conjugate);
@@ -139,7 +143,7 @@ impl<'m, F: Family> RegressionState<'m, F> {
         self.write_given_rows();
         match &mut self.given {
             Some(given) => given.grow(clusters),
-            None => self.collapsed.term.table = self.model.net_rows(&self.shared),
+            None => self.collapsed[0].term.table = self.model.net_rows(&self.shared),
         }
         if !self.model.has_latent_values() {
             self.complete_exact_rows(clusters);
@@ -148,15 +152,19 @@ impl<'m, F: Family> RegressionState<'m, F> {
 }
 
 impl<F: Family> Regression<F> {
-    fn instantiated(&self, conjugate: &Conjugate) -> Arc<dyn Score> {
-        Arc::new(Instantiated { family: self.family.clone(), prior: conjugate.prior().sampler() })
+    pub(super) fn instantiated(&self, conjugate: &Conjugate) -> Arc<Instantiated<F>> {
+        Arc::new(Instantiated {
+            family: self.family.clone(),
+            prior: conjugate.prior().sampler(),
+            stopping: self.stopping,
+        })
     }
 }
 
 impl<F: Family> State for RegressionState<'_, F> {
     fn terms(&mut self, phase: Phase) -> &mut [Tracked] {
         let is_given = phase == Phase::Sweep && !self.is_sweep_collapsed;
-        slice::from_mut(self.given.as_mut().filter(|_| is_given).unwrap_or(&mut self.collapsed))
+        self.given.as_mut().filter(|_| is_given).map_or(&mut self.collapsed[..], slice::from_mut)
     }
 
     fn start(
@@ -170,9 +178,10 @@ impl<F: Family> State for RegressionState<'_, F> {
         let base = self.conjugate.base();
         let noise = base.shape.map_or(1.0, |shape| (base.scale / shape).sqrt());
         let typical: Vec<f64> = base.mean.iter().copied().chain([noise]).collect();
-        clusters
-            .occupied()
-            .for_each(|(slot, _)| instantiated::set::<F>(given.bank.cell_mut(slot), &typical));
+        for (slot, _) in clusters.occupied() {
+            instantiated::set::<F>(given.bank.cell_mut(slot), &typical);
+            instantiated::set_chances(given.bank.cell_mut(slot), &[0.9, 0.1, 0.0]);
+        }
         self.draw_latent_values(clusters, stream);
         self.update(clusters, 0, stream, control)
     }
@@ -192,7 +201,7 @@ impl<F: Family> State for RegressionState<'_, F> {
         let (held, least) = self.held.as_ref()?;
         let least = stream.random_range(*least..=2 * least);
         for (slot, _) in clusters.occupied().filter(|(_, ids)| ids.len() >= least) {
-            held.hold(self.collapsed.bank.cell_mut(slot), stream);
+            held.hold(self.collapsed[0].bank.cell_mut(slot), stream);
         }
         self.is_holding_from = Some(least);
         self.is_holding_from
@@ -201,7 +210,7 @@ impl<F: Family> State for RegressionState<'_, F> {
     fn after_sweep(&mut self, clusters: &Partition, stream: &mut Stream) {
         if let (Some((held, _)), Some(least)) = (&self.held, self.is_holding_from.take()) {
             for (slot, _) in clusters.occupied().filter(|(_, ids)| ids.len() >= least) {
-                held.release(self.collapsed.bank.cell_mut(slot));
+                held.release(self.collapsed[0].bank.cell_mut(slot));
             }
         }
         self.given.iter_mut().for_each(|given| given.grow(clusters));
@@ -221,15 +230,11 @@ impl<F: Family> State for RegressionState<'_, F> {
         self.draw_unknowns(clusters, iteration, stream, control)
     }
 
-    fn passes(&self) -> usize {
-        self.model.passes
-    }
-
     /// Given the cluster parameters where there are latent values, and otherwise marginal.
     fn ln_likelihood(&self, clusters: &Partition) -> f64 {
         let (tracked, constant) = match &self.given {
             Some(given) if self.model.has_latent_values() => (given, 0.0),
-            _ => (&self.collapsed, self.ln_whitening),
+            _ => (&self.collapsed[0], self.ln_whitening),
         };
         constant
             + clusters.occupied().map(|(slot, _)| tracked.ln_score(clusters, slot)).sum::<f64>()
@@ -244,7 +249,7 @@ impl<F: Family> State for RegressionState<'_, F> {
                 instantiated::regression(cell, rows.x(row))
                     + std::f64::consts::FRAC_2_PI.sqrt() * instantiated::noise(cell).skew
             }
-            None => Conjugate::location(self.collapsed.bank.cell(slot), rows.x(row)),
+            None => Conjugate::location(self.collapsed[0].bank.cell(slot), rows.x(row)),
         };
         regression + self.model.offset(rows, row, &self.shared)
     }
@@ -274,6 +279,10 @@ impl<F: Family> State for RegressionState<'_, F> {
             let of =
                 |&slot: &usize| instantiated::parameters(given.bank.cell(slot), self.model.size());
             unknowns.push("parameters", order.iter().flat_map(of));
+            if self.model.stopping.is_some() {
+                let of = |&slot: &usize| instantiated::chances(given.bank.cell(slot));
+                unknowns.push("stopping", order.iter().flat_map(of));
+            }
         }
     }
 
@@ -290,6 +299,9 @@ impl<F: Family> State for RegressionState<'_, F> {
                 unknowns.get("parameters").chunks_exact(self.model.size()).enumerate()
             {
                 instantiated::set::<F>(given.bank.cell_mut(slot), parameters);
+            }
+            for (slot, chances) in unknowns.get("stopping").chunks_exact(OUTCOMES).enumerate() {
+                instantiated::set_chances(given.bank.cell_mut(slot), chances);
             }
         }
     }

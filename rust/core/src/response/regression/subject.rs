@@ -5,12 +5,13 @@
 
 use super::Regression;
 use super::effects::{Loaded, Normal, Packed, Small, add_outer};
-use super::instantiated::{self, EFFECT, OBSERVED, OFFSET, TAIL};
-use crate::math::lanes::{F4, Isa, LANES, Quad};
+use super::instantiated::{self, EFFECT, OBSERVED, OFFSET, TAIL, shifted};
+use super::stopping::{self, DEPARTURE, GOING, LAPSE};
+use crate::math::lanes::{Isa, LANES, Quad};
 use crate::math::matrix::dot;
 use crate::math::special::ln_sum_exp;
 use crate::random::{Stream, choose};
-use crate::response::families::{Family, Latent, LnSum, Observed};
+use crate::response::families::{Family, LnSum, Observed};
 use crate::response::{Drawn, LeftOut};
 use crate::score::{Cell, Score};
 use crate::vectorised;
@@ -18,6 +19,15 @@ use crate::vectorised;
 /// The step of the differences that give a row's slope and curvature, in units of the noise.
 const STEP: f64 = 0.05;
 const MOST_NEWTON_STEPS: usize = 30;
+
+/// A subject in one cluster.
+pub struct Standing {
+    pub ln_likelihood: f64,
+    /// The chance that it has not stopped.
+    pub active: f64,
+    /// A draw, given that it has not.
+    pub effects: Small,
+}
 
 /// A subject's rows, as the instantiated likelihood reads them, with no effects.
 pub struct History<'m, F> {
@@ -67,70 +77,60 @@ impl<'m, F: Family> History<'m, F> {
         }
     }
 
-    /// The log likelihood of the subject that was read, in four clusters.
-    #[inline(always)]
-    fn ln_likelihood(
-        &mut self,
-        isa: impl Isa,
-        drawn: &Drawn,
-        block: usize,
-        stream: &mut Stream,
-    ) -> Quad {
-        let Some(loaded) = self.model.loaded(drawn) else {
-            let parameters = drawn.parameters.block(block);
-            return instantiated::ln_likelihood(
-                isa,
-                &self.model.family,
-                parameters,
-                &self.values,
-                self.width(),
-            )
-            .quad();
-        };
-        let mut values = [0.0; LANES];
-        for (slot, value) in
-            (block * LANES..=drawn.reported.len() / self.model.size()).zip(&mut values)
+    /// What the rows of the subject that was read say of it, if it is in this cluster.
+    pub fn standing(&mut self, drawn: &Drawn, cell: Cell, stream: &mut Stream) -> Standing {
+        let (loaded, width) = (self.model.loaded(drawn), self.width());
+        self.located.clear();
+        for (row, values) in
+            self.model.rows.design.rows_of(self.subject).zip(self.values.chunks_exact(width))
         {
-            let (_, ln_weights) =
-                self.sample_effects(isa, loaded, drawn.parameters.cell(slot), stream);
-            *value = ln_sum_exp(ln_weights.into_iter()) - (LANES as f64).ln();
+            let (observed, location) = instantiated::locate(cell, values);
+            let loadings = loaded.map_or(Small::default(), |loaded| loaded.loadings(row));
+            self.located.push((observed, location, loadings));
         }
-        values
+        let (ln_gaps, effects) = self.integrate(loaded, cell, stream);
+        if self.model.stopping.is_none() {
+            return Standing { ln_likelihood: ln_gaps, active: 1.0, effects };
+        }
+        let chances = instantiated::chances(cell);
+        let last = self.located.last().map_or(GOING, |row| stopping::outcome(row.0));
+        let ln_going =
+            (self.located.len() - usize::from(last != GOING)) as f64 * chances[GOING].ln();
+        let (ln_rest, active) = match last {
+            GOING => (ln_gaps, chances[GOING] / (chances[GOING] + chances[LAPSE])),
+            LAPSE => {
+                self.located.pop();
+                let ln_lapsed = chances[LAPSE].ln() + self.integrate(loaded, cell, stream).0;
+                let ln_waiting = chances[GOING].ln() + ln_gaps;
+                let ln_either = ln_sum_exp([ln_lapsed, ln_waiting].into_iter());
+                (ln_either, (ln_waiting - ln_either).exp())
+            }
+            _ => (chances[DEPARTURE].ln() + ln_gaps, 0.0),
+        };
+        Standing { ln_likelihood: ln_going + ln_rest, active, effects }
     }
 
-    /// A draw of the effects of the subject that was read, if it is in this cluster.
-    #[inline(always)]
-    pub fn draw_effects(
-        &mut self,
-        isa: impl Isa,
-        loaded: Loaded,
-        cell: Cell,
-        stream: &mut Stream,
-    ) -> Small {
-        let (points, ln_weights) = self.sample_effects(isa, loaded, cell, stream);
-        points[choose(ln_weights.into_iter(), stream)]
+    /// The log likelihood of the located rows, and a draw of the effects given them.
+    fn integrate(&self, loaded: Option<Loaded>, cell: Cell, stream: &mut Stream) -> (f64, Small) {
+        let size = loaded.map_or(0, |loaded| loaded.effects.size());
+        let (points, ln_weights) = vectorised!(|isa| self.sample_effects(isa, size, cell, stream));
+        let ln_mean = ln_sum_exp(ln_weights.into_iter()) - (LANES as f64).ln();
+        (ln_mean, points[choose(ln_weights.into_iter(), stream)])
     }
 
     /// Two opposite pairs of draws from the Laplace approximation, with their log weights.
     #[inline(always)]
     fn sample_effects<S: Isa>(
-        &mut self,
+        &self,
         isa: S,
-        loaded: Loaded,
+        size: usize,
         cell: Cell,
         stream: &mut Stream,
     ) -> ([Small; LANES], Quad) {
-        let (model, size, width) = (self.model, loaded.effects.size(), self.width());
-        self.located.clear();
-        for (row, values) in
-            model.rows.design.rows_of(self.subject).zip(self.values.chunks_exact(width))
-        {
-            let (observed, location) = instantiated::locate(cell, values);
-            self.located.push((observed, location, loaded.loadings(row)));
-        }
+        let model = self.model;
         let (mut mode, mut law) =
             (Small::default(), Normal::new(size, Default::default(), Small::default()));
-        for _ in 0..MOST_NEWTON_STEPS {
+        for _ in 0..MOST_NEWTON_STEPS * size.min(1) {
             let (mut gram, mut moment) = (Packed::default(), Small::default());
             for &(observed, location, loadings) in &self.located {
                 let (effect, mut sum) = (dot(&loadings, &mode), LnSum::new(isa));
@@ -165,18 +165,6 @@ impl<'m, F: Family> History<'m, F> {
     }
 }
 
-/// A row's law in one cluster under four effects.
-#[inline(always)]
-fn shifted<S: Isa>(cell: Cell, location: f64, effects: F4<S>) -> Latent<S> {
-    let (isa, noise) = (effects.isa(), instantiated::noise(cell));
-    let scale = (noise.skew * noise.skew + noise.spread * noise.spread).sqrt();
-    Latent {
-        location: effects.mul_add(noise.spread, location),
-        scale: isa.splat(scale),
-        slant: isa.splat(noise.skew / noise.spread),
-    }
-}
-
 impl<F: Family> Regression<F> {
     pub(super) fn loaded<'s>(&'s self, drawn: &'s Drawn) -> Option<Loaded<'s>> {
         self.effects
@@ -207,6 +195,8 @@ impl<F: Family> Regression<F> {
             });
         }
         let (mut history, mut totals) = (History::new(self), Vec::<Quad>::new());
+        let given = self.instantiated(&self.conjugate);
+        let clusters = drawn.unknowns.get("parameters").len() / self.size();
         Box::new(move |subject, _, _, gains| {
             let rows = self.rows.design.rows_of(subject);
             let missing =
@@ -218,7 +208,17 @@ impl<F: Family> Regression<F> {
             for candidate in 0..candidates {
                 history.read(subject, drawn, Some(candidate));
                 vectorised!(|isa| for block in 0..blocks {
-                    totals.push(history.ln_likelihood(isa, drawn, block, &mut stream));
+                    if self.effects.is_none() {
+                        let block = drawn.parameters.block(block);
+                        totals.push(given.ln_likelihood(isa, block, &history.values).quad());
+                        continue;
+                    }
+                    let mut values = [0.0; LANES];
+                    for (slot, value) in (block * LANES..=clusters).zip(&mut values) {
+                        let cell = drawn.parameters.cell(slot);
+                        *value = history.standing(drawn, cell, &mut stream).ln_likelihood;
+                    }
+                    totals.push(values);
                 });
             }
             for slot in 0..blocks * LANES {

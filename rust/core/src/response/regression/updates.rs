@@ -1,8 +1,12 @@
 //! A regression's draws of everything but the partition.
 
+use rand::RngExt;
+
 use super::effects::{Loaded, Small};
 use super::instantiated::{self, EFFECT, OBSERVED, OFFSET, TAIL};
 use super::state::RegressionState;
+use super::stopping::{self, GOING, LAPSE};
+use crate::math::lanes::Isa;
 use crate::partition::Partition;
 use crate::random::Stream;
 use crate::response::collapsed::base::Posterior;
@@ -22,20 +26,20 @@ fn residual(cell: Cell, row: &[f64]) -> f64 {
 
 impl<F: Family> RegressionState<'_, F> {
     fn posterior(&self, slot: usize) -> Posterior {
-        self.conjugate.posterior(self.collapsed.bank.cell(slot))
+        self.conjugate.posterior(self.collapsed[0].bank.cell(slot))
     }
 
     /// The design, any half-normal, and the latent value net of its offset.
     fn completed(&self) -> &Table {
-        self.unwhitened.as_ref().unwrap_or(&self.collapsed.term.table)
+        self.unwhitened.as_ref().unwrap_or(&self.collapsed[0].term.table)
     }
 
     fn follow_completed(&mut self, clusters: &Partition) {
         if let (Some(effects), Some(raw)) = (&self.model.effects, &self.unwhitened) {
             self.ln_whitening = Loaded { effects, root: &self.effect_root }
-                .whiten(raw, &mut self.collapsed.term.table);
+                .whiten(raw, &mut self.collapsed[0].term.table);
         }
-        self.collapsed.rebuild(clusters);
+        self.collapsed[0].rebuild(clusters);
     }
 
     /// For a response with no latent values.
@@ -46,7 +50,8 @@ impl<F: Family> RegressionState<'_, F> {
 
     fn copy_exact_rows(&mut self) {
         let Some(given) = self.given.as_ref().map(|given| &given.term.table) else { return };
-        let mut editor = self.unwhitened.as_mut().unwrap_or(&mut self.collapsed.term.table).edit();
+        let mut editor =
+            self.unwhitened.as_mut().unwrap_or(&mut self.collapsed[0].term.table).edit();
         for row in 0..given.rows() {
             let ((x, tail), out) = (given.row(row).split_at(given.width() - TAIL), editor.row(row));
             out[..x.len()].copy_from_slice(x);
@@ -60,15 +65,20 @@ impl<F: Family> RegressionState<'_, F> {
             return;
         }
         self.draw_own(clusters, stream);
+        let lapses = self.draw_lapses(clusters, stream);
         let Some(given) = &self.given else { return };
         let (table, family) = (&given.term.table, &self.model.family);
         let design = table.width() - TAIL;
-        let mut editor = self.unwhitened.as_mut().unwrap_or(&mut self.collapsed.term.table).edit();
+        let mut editor =
+            self.unwhitened.as_mut().unwrap_or(&mut self.collapsed[0].term.table).edit();
         vectorised!(|isa| for (slot, ids) in clusters.occupied() {
             let cell = given.bank.cell(slot);
             for row in table.members(ids).rows() {
                 let (values, out) = (table.row(row), editor.row(row));
-                let (observed, location) = instantiated::locate(cell, values);
+                let (mut observed, location) = instantiated::locate(cell, values);
+                if lapses.get(row) == Some(&true) {
+                    observed[0] = f64::NEG_INFINITY;
+                }
                 let (latent, half) =
                     family.draw_latent(isa, observed, location, instantiated::noise(cell), stream);
                 out[..design].copy_from_slice(&values[..design]);
@@ -77,6 +87,37 @@ impl<F: Family> RegressionState<'_, F> {
             }
         });
         self.follow_completed(clusters);
+    }
+
+    /// Whether each row is open because its subject has lapsed, where subjects may stop.
+    fn draw_lapses(&mut self, clusters: &Partition, stream: &mut Stream) -> Vec<bool> {
+        let (Some(given), Some(outcomes)) = (&self.given, self.collapsed.get_mut(1)) else {
+            return Vec::new();
+        };
+        let (table, mut editor) = (&given.term.table, outcomes.term.table.edit());
+        let mut lapses = vec![false; table.rows()];
+        vectorised!(|isa| for (slot, ids) in clusters.occupied() {
+            let cell = given.bank.cell(slot);
+            let chances = instantiated::chances(cell);
+            for &id in ids {
+                let counts = editor.row(id as usize);
+                counts.fill(0.0);
+                for row in table.rows_of(id as usize) {
+                    let (observed, location) = instantiated::locate(cell, table.row(row));
+                    let mut outcome = stopping::outcome(observed);
+                    if outcome == LAPSE {
+                        let law = instantiated::shifted(cell, location, isa.splat(0.0));
+                        let waiting = self.model.family.survival(observed[0], law, &[]).quad()[0];
+                        let total = chances[LAPSE] + chances[GOING] * waiting;
+                        lapses[row] = stream.random::<f64>() * total < chances[LAPSE];
+                        outcome = if lapses[row] { LAPSE } else { GOING };
+                    }
+                    counts[outcome] += 1.0;
+                }
+            }
+        });
+        outcomes.rebuild(clusters);
+        lapses
     }
 
     fn draw_own(&mut self, clusters: &Partition, stream: &mut Stream) {
@@ -121,6 +162,9 @@ impl<F: Family> RegressionState<'_, F> {
             }
             self.draw_missing(clusters, stream);
         }
+        if F::IS_NOISY {
+            self.interweave(clusters, stream);
+        }
         if self.given.is_some() && !self.model.has_latent_values() {
             self.complete_exact_rows(clusters);
         }
@@ -133,10 +177,10 @@ impl<F: Family> RegressionState<'_, F> {
         let posteriors = clusters.occupied().map(|(slot, _)| self.posterior(slot)).collect();
         hierarchy.update(&mut base, &mut self.shrinkage, posteriors, stream);
         self.set_prior(self.conjugate.under(base));
-        let bank = &mut self.collapsed.bank;
+        let bank = &mut self.collapsed[0].bank;
         match &self.held {
             Some((held, _)) => (0..bank.slots()).for_each(|slot| held.release(bank.cell_mut(slot))),
-            None => self.collapsed.rebuild(clusters),
+            None => self.collapsed[0].rebuild(clusters),
         }
     }
 
@@ -160,7 +204,7 @@ impl<F: Family> RegressionState<'_, F> {
             );
             self.shared.iter_mut().zip(&change).for_each(|(value, change)| *value += change);
             let mut editor =
-                self.unwhitened.as_mut().unwrap_or(&mut self.collapsed.term.table).edit();
+                self.unwhitened.as_mut().unwrap_or(&mut self.collapsed[0].term.table).edit();
             (0..shared.table.rows())
                 .for_each(|row| editor.row(row)[model.size() - 1] -= shared.offset(row, &change));
             self.follow_completed(clusters);
@@ -176,10 +220,14 @@ impl<F: Family> RegressionState<'_, F> {
         let mut parameters = vec![0.0; self.model.size()];
         for (slot, _) in clusters.occupied() {
             self.conjugate
-                .posterior(self.collapsed.bank.cell(slot))
+                .posterior(self.collapsed[0].bank.cell(slot))
                 .sampler()
                 .draw(&mut parameters, stream);
             instantiated::set::<F>(given.bank.cell_mut(slot), &parameters);
+            if let (Some(prior), Some(outcomes)) = (self.model.stopping, self.collapsed.get(1)) {
+                let chances = prior.draw(stopping::counts(outcomes.bank.cell(slot)), stream);
+                instantiated::set_chances(given.bank.cell_mut(slot), &chances);
+            }
         }
     }
 
@@ -207,7 +255,7 @@ impl<F: Family> RegressionState<'_, F> {
     fn draw_missing(&mut self, clusters: &Partition, stream: &mut Stream) {
         let (Some(missing), Some(given)) = (&self.model.missing, &self.given) else { return };
         let (design, mut slopes) = (self.rows.design.width() - 1, Vec::new());
-        let completed = self.unwhitened.as_ref().unwrap_or(&self.collapsed.term.table);
+        let completed = self.unwhitened.as_ref().unwrap_or(&self.collapsed[0].term.table);
         for (slot, ids) in clusters.occupied() {
             let cell = given.bank.cell(slot);
             let (noise, own): (_, Vec<f64>) = (
