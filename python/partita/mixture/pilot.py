@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from partita import _core
-from partita.arrays import Floats
+from partita.arrays import Floats, Integers
 from partita.engine.moves import Moves
 from partita.errors import ModelError
 from partita.mixture.powers import learnt_powers
@@ -26,7 +26,7 @@ _MOST_SUBJECTS = 2000
 _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
 _LEARNING_DRAWS = np.array([11, 21, 31])
 _CLEAR_SHARE = 0.1
-"""A clear gain is two standard errors, and this share of the trend's gain over one regression."""
+"""A clear gain is four standard errors, and this share of the trend's gain over one regression."""
 _LEAST_JUMP = 2.2
 """Lines that follow a bend give 1.4 to 1.9, since their boundary is soft."""
 _LEAST_SPLIT = 0.02
@@ -52,13 +52,19 @@ def with_defaults(problem: Problem, threads: int | None) -> Problem:
 def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
     """A surface can follow a jump, and a few lines can follow a bend, about as well as each other.
 
-    So where the scores are close, the clusters stay only if there is a jump between them.
+    So where the scores are close, the clusters stay only if there is a jump between them. Lines
+    under little noise show small jumps too, but lose to the trend even away from their boundaries.
     """
     gains = trend.scores() - clusters.scores()
-    error = 2 * gains.std() / np.sqrt(len(gains))
+    gain, error = gains.mean(), 2 * gains.std() / np.sqrt(len(gains))
     assert trend.problem.surface is not None
-    clear = max(error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0])
-    return bool(gains.mean() > clear or (gains.mean() > -error and clusters.jump() < _LEAST_JUMP))
+    is_clear = gain > max(2 * error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0])
+    if is_clear or gain < -error:
+        return bool(is_clear)
+    if clusters.jump() < _LEAST_JUMP:
+        return True
+    certainty = clusters.assignments.max(axis=1)
+    return bool(gain > error and gains[certainty >= np.median(certainty)].mean() > 0)
 
 
 class Trial:
@@ -89,18 +95,21 @@ class Trial:
             self.sampler.core, labels, self.chains.record(np.arange(len(labels))), self.threads
         )
 
+    @cached_property
+    def estimate(self) -> Integers:
+        labels = self.chains.some_labels(np.arange(_RUN.schedule.draws))
+        found = _core.point_estimate(labels, "vi", False, self.threads)
+        return np.unique(found, return_inverse=True)[1]
+
+    @cached_property
+    def assignments(self) -> Floats:
+        """(subjects, estimated clusters): the probabilities that the covariates alone give."""
+        tables = Tables({}, len(self.subjects), self.sampler.tables.covariates)
+        return self.predictor.assignments(tables, self.estimate.tolist())[:, :-1]
+
     def jump(self) -> float:
         """How far apart the clusters' regressions are where they meet, in units of the noise."""
-        tables, labels = (
-            self.sampler.tables,
-            self.chains.some_labels(np.arange(_RUN.schedule.draws)),
-        )
-        estimate = np.unique(
-            _core.point_estimate(labels, "vi", False, self.threads), return_inverse=True
-        )[1]
-        shares = self.predictor.assignments(
-            Tables({}, tables.count, tables.covariates), estimate.tolist()
-        )[:, :-1]
+        tables, estimate, shares = self.sampler.tables, self.estimate, self.assignments
         parameters = np.median(
             self.predictor.matched_parameters(estimate.tolist()), axis=0
         ).reshape(shares.shape[1], -1)
