@@ -73,7 +73,13 @@ def prior_partitions(
 
 
 def prior_n_clusters(cohesion: Cohesion, n: int) -> pl.DataFrame:
-    """The exact law of k for `n` subjects with no similarity: columns `k, probability`."""
+    """The exact law of k for `n` subjects with no similarity: columns `k, probability`.
+
+    Parameters
+    ----------
+    cohesion : One whose parameters are fixed numbers.
+    n : The number of subjects.
+    """
     law = _law(cohesion, n)
     return k_table(np.arange(1, len(law) + 1), law)
 
@@ -82,6 +88,12 @@ def cohesion_for(clusters: float, n: int, like: Cohesion | None = None) -> Cohes
     """`like` (by default `NGG()`), with the kappa, alpha or rate that expects that many clusters.
 
     The expectation is for `n` subjects with no similarity.
+
+    Parameters
+    ----------
+    clusters : The expected number of clusters.
+    n : The number of subjects.
+    like : The cohesion whose other parameters are kept.
     """
     cohesion = NGG() if like is None else like
     part("like", cohesion, NGG, DP, PitmanYor, FiniteMixture)

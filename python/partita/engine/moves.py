@@ -28,13 +28,13 @@ class Moves:
     split_merge: bool = True
     bounded: bool = True
     held_from: int | None = None
-    start: Literal["dispersed", "one", "singletons"] = "dispersed"
+    start: Literal["dispersed", "many", "one", "singletons"] = "dispersed"
     patch_gibbs: bool = True
     cluster_split_merge: bool = True
     reuse: int | None = None
 
     def __post_init__(self) -> None:
-        choice("start", self.start, ["dispersed", "one", "singletons"])
+        choice("start", self.start, ["dispersed", "many", "one", "singletons"])
         if self.held_from is not None:
             integer("held_from", self.held_from, least=2, most=2**31)
         if not (self.gibbs or self.split_merge):

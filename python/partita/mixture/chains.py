@@ -49,6 +49,13 @@ class Chains:
     draws: list[Arrays]
     """For each chain, arrays with a row for each draw, or for each patch or cluster of each."""
     states: list[State]
+    label_step: int = 1
+    """One draw in this many has labels, from the first on."""
+
+    def labelled(self) -> Integers:
+        """Those draws, counting chain after chain."""
+        chains, draws = self.schedule.chains, self.schedule.draws
+        return np.arange(chains * draws).reshape(chains, draws)[:, :: self.label_step].ravel()
 
     @cached_property
     def labels(self) -> Integers:
@@ -56,18 +63,18 @@ class Chains:
         if not len(self.joined("cluster_of")):
             return self.patch_labels
         require_memory(self.patch_labels.nbytes, "the labels", "fit with fewer draws")
-        return self.some_labels(np.arange(self.schedule.draws)).reshape(self.patch_labels.shape)
+        return self.some_labels(np.arange(self.patch_labels.shape[1])).reshape(self.patch_labels.shape)
 
     def some_labels(self, draws: Integers) -> Integers:
-        """The same for those draws of each chain, chain after chain."""
+        """The same for those of each chain's labelled draws, chain after chain."""
         if not len(cluster_of := self.joined("cluster_of")):
             return self.patch_labels[:, draws].reshape(-1, self.patch_labels.shape[2])
         cluster_of = cluster_of.astype(np.min_scalar_type(cluster_of.max()))
         starts = np.append(0, self.joined("patches").cumsum(dtype=np.int64))
-        chains, length, subjects = self.patch_labels.shape
+        chains, _, subjects = self.patch_labels.shape
         labels = np.zeros((chains * len(draws), subjects), cluster_of.dtype)
         for row, (chain, draw) in zip(labels, itertools.product(range(chains), draws), strict=True):
-            at = chain * length + draw
+            at = chain * self.schedule.draws + draw * self.label_step
             if (names := cluster_of[starts[at] : starts[at + 1]]).any():
                 row[:] = names.take(self.patch_labels[chain, draw])
         return labels
@@ -85,16 +92,18 @@ class Chains:
         return values.reshape(*shape, values.size // len(values))
 
     def record(self, chosen: Integers) -> dict[str, Any]:
-        """What the core needs to rebuild those draws."""
-        counts = {name: self.joined(name) for name in ("clusters", "patches", "cluster_of")}
-        unknowns = {
-            name: self.joined(name) for name in self.draws[0] if name not in (*TRACED, *counts)
-        }
-        return counts | {
-            "unknowns": unknowns,
-            "chosen": chosen.tolist(),
-            "seed": self.schedule.seed,
-        }
+        """What the core needs to rebuild those of the labelled draws."""
+        clusters, patches = self.joined("clusters"), self.joined("patches")
+        is_kept = np.isin(np.arange(len(clusters)), self.labelled())
+
+        def kept(name: str, counts: Integers) -> NDArray[Any]:
+            rows = self.joined(name)
+            return rows[is_kept if len(rows) == len(is_kept) else is_kept.repeat(counts)[: len(rows)]]
+
+        unknowns = {name: kept(name, clusters) for name in self.draws[0].keys() - {*TRACED, "cluster_of"}}
+        counts = {"clusters": clusters[is_kept], "patches": patches[is_kept]}
+        choice = {"chosen": chosen.tolist(), "seed": self.schedule.seed}
+        return counts | choice | {"cluster_of": kept("cluster_of", patches), "unknowns": unknowns}
 
     def to_saved(self) -> Saved:
         arrays: Arrays = {"labels": self.patch_labels}
@@ -103,7 +112,7 @@ class Chains:
             arrays |= {f"draws/{index}/{name}": array for name, array in draws.items()}
             arrays |= {f"state/{index}/{name}": array for name, array in last.items()}
         states = [{"iteration": state.iteration, "stream": state.stream} for state in self.states]
-        return Saved({"early": self.early, "states": states}, arrays)
+        return Saved({"early": self.early, "label_step": self.label_step, "states": states}, arrays)
 
     @classmethod
     def from_saved(cls, schedule: Schedule, saved: Saved) -> Chains:
@@ -127,7 +136,7 @@ class Chains:
             )
             draws.append(under(f"draws/{index}/"))
         labels: Any = saved.arrays["labels"]
-        chains = cls(schedule, int(saved.values["early"]), labels, draws, states)
+        chains = cls(schedule, int(saved.values["early"]), labels, draws, states, int(saved.values.get("label_step", 1)))
         chains._check()
         return chains
 
@@ -137,16 +146,15 @@ class Chains:
         end = schedule.burn_in + schedule.draws * schedule.thin
         is_whole = (
             labels.dtype.kind == "u"
-            and labels.shape[:2]
-            == (len(self.draws), schedule.draws)
-            == (schedule.chains, schedule.draws)
+            and len(self.draws) == schedule.chains
+            and labels.shape[:2] == (schedule.chains, len(range(0, schedule.draws, self.label_step)))
             and all(
                 len(chain[name]) == schedule.draws and np.isfinite(chain[name]).all()
                 for chain in self.draws
                 for name in TRACED
             )
             and all(end - 64 < state.iteration <= end for state in self.states)
-            and (labels.max(axis=2).ravel() + 1.0 == self.joined("patches")).all()
+            and (labels.max(axis=2).ravel() + 1.0 == self.joined("patches")[self.labelled()]).all()
         )
         if not is_whole:
             raise ValueError("the draws do not match their schedule")

@@ -6,15 +6,19 @@ import numpy as np
 
 from partita import _core
 from partita.arrays import Floats, Integers
+from partita.errors import ModelError
 from partita.memory import require_memory
 from partita.mixture.chains import Chains
 from partita.mixture.sampler import Sampler
+from partita.mixture.tables import Tables
+from partita.results.answer import in_words
 from partita.results.posterior import Posterior
 
 _LEAST_PREDICTING = 500
 _PREDICTING_SHARE = 8
 """Predictions use one draw in this many, or at least that many, evenly spaced. Neighbouring draws
 are so alike that the rest would add little but time."""
+_ANSWERING = 100
 
 
 class SampledPartitions(Posterior):
@@ -22,6 +26,7 @@ class SampledPartitions(Posterior):
 
     def __init__(self, sampler: Sampler, chains: Chains) -> None:
         self.sampler, self.chains, self.schedule = sampler, chains, chains.schedule
+        self.label_step = chains.label_step
         self._predictors: dict[int, _core.Predictor] = {}
 
     @property
@@ -38,17 +43,27 @@ class SampledPartitions(Posterior):
 
     def chosen(self, most: int | None = None) -> Integers:
         """At most that many evenly spaced draws; by default, as many as predictions use."""
-        total = self.schedule.chains * self.schedule.draws
-        usual = (
-            total
-            if total <= 2 * _LEAST_PREDICTING
-            else max(_LEAST_PREDICTING, total // _PREDICTING_SHARE)
-        )
+        return self.chains.labelled()[self._spaced(most)]
+
+    def _spaced(self, most: int | None) -> Integers:
+        """The same, counting only the draws that have labels."""
+        total = len(self.chains.labelled())
+        usual = total
+        if total > 2 * _LEAST_PREDICTING:
+            usual = max(_LEAST_PREDICTING, total * self.label_step // _PREDICTING_SHARE)
         return np.linspace(0, total - 1, min(most or usual, total)).round().astype(np.intp)
+
+    def answer(self, partition: Integers) -> list[str]:
+        def assign(subjects: Integers) -> Floats:
+            covariates = [table[subjects] for table in self.sampler.tables.covariates]
+            tables = Tables({}, len(subjects), covariates)
+            return self.predictor(_ANSWERING).assignments(tables, partition.tolist())
+
+        return in_words(self, partition, assign) if self.roles.response else []
 
     def predictor(self, most: int | None = None) -> _core.Predictor:
         """Those draws' patches and clusters, rebuilt on first use."""
-        chosen = self.chosen(most)
+        chosen = self._spaced(most)
         if len(chosen) not in self._predictors:
             tables, record = self.sampler.tables, self.chains.record(chosen)
             by_patch = 10 + sum(8 * table.shape[1] for table in tables.covariates)
@@ -70,6 +85,8 @@ class SampledPartitions(Posterior):
         return self._predictors[len(chosen)]
 
     def log_likelihood(self, start: int, stop: int) -> Floats:
+        if self.label_step > 1:
+            raise ModelError("so large a fit keeps too few labels for this; pass log_likelihood=False")
         shape = self.schedule.chains, self.schedule.draws
         return self._left_out(start, stop, shape[0] * shape[1]).reshape(*shape, stop - start)
 

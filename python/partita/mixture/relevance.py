@@ -23,7 +23,7 @@ def table(
     """Each covariate's importance and power, and the share of it that lies between the clusters."""
     frame, names = problem.layout.subjects, problem.spec.covariates
     count = max(1, min(25, 10**6 // frame.height))
-    draws = chains.some_labels(np.linspace(0, chains.schedule.draws - 1, count).astype(int))
+    draws = chains.some_labels(np.linspace(0, chains.patch_labels.shape[1] - 1, count).astype(int))
     columns = {
         "covariate": names,
         "importance": _importances(problem, rows_like),

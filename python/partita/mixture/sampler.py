@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -26,6 +27,8 @@ from partita.running.workers import Workers
 Numbered: TypeAlias = tuple[int, State | None]
 """A chain's index, and its state once it has started."""
 
+_MOST_FULLY_LABELLED, _LABEL_STEP = 250_000, 8
+"""With more subjects than this, only one draw in that many keeps its labels."""
 _WAY_OUT = "keep fewer draws or chains (thin runs as long and keeps less)"
 
 
@@ -75,7 +78,11 @@ class Sampler:
 
     def _empty(self, schedule: Schedule, early: int) -> Chains:
         labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
-        return Chains(schedule, early, labels, [{}] * schedule.chains, [])
+        return Chains(schedule, early, labels, [{}] * schedule.chains, [], self._label_step)
+
+    @property
+    def _label_step(self) -> int:
+        return _LABEL_STEP if self.tables.count > _MOST_FULLY_LABELLED else 1
 
     def extend(
         self, chains: Chains, draws: int, workers: Workers
@@ -97,7 +104,7 @@ class Sampler:
             schedule.chains * schedule.draws,
             max((t.shape[1] for t in self.tables.response.values()), default=0),
         )
-        per_draw = self.tables.count * label_bytes + 2 * 8 * (16 + 4 * widest)
+        per_draw = self.tables.count * label_bytes / self._label_step + 2 * 8 * (16 + 4 * widest)
         require_memory(
             total * per_draw, f"{total:,} draws of {self.tables.count:,} subjects", _WAY_OUT
         )
@@ -105,24 +112,23 @@ class Sampler:
     def _draw(
         self, chains: Chains, states: Sequence[Numbered], done: int, workers: Workers
     ) -> tuple[Chains, KeyboardInterrupt | None]:
-        schedule, kept = chains.schedule, chains.patch_labels.shape[1]
-        labels = np.empty(
-            (schedule.chains, schedule.draws, self.tables.count), chains.patch_labels.dtype
-        )
-        labels[:, :kept] = chains.patch_labels
+        schedule, step = chains.schedule, chains.label_step
+        kept = len(chains.draws[0].get("clusters", ()))
+        shape = schedule.chains, math.ceil(schedule.draws / step), self.tables.count
+        labels = np.empty(shape, chains.patch_labels.dtype)
+        labels[:, : math.ceil(kept / step)] = chains.patch_labels
         # One entry for each round, so that Ctrl-C finds them consistent at any moment.
         reached, stop = [(kept, states, chains.draws)], None
         iterations = range(done, schedule.burn_in + schedule.draws * schedule.thin)
         try:
             for after, draws in self._rounds(schedule, chains.early, states, iterations, workers):
-                new = np.stack([chain.pop("labels") for chain in draws])
-                if (
-                    needed := np.min_scalar_type(int(new.max(initial=0)))
-                ).itemsize > labels.itemsize:
+                new = np.stack([chain.pop("labels")[-kept % step :: step] for chain in draws])
+                needed = np.min_scalar_type(int(new.max(initial=0)))
+                if needed.itemsize > labels.itemsize:
                     self._require_room(schedule, needed.itemsize)
                     labels = labels.astype(needed)
-                labels[:, kept : kept + new.shape[1]] = new
-                kept += new.shape[1]
+                labels[:, math.ceil(kept / step) :][:, : new.shape[1]] = new
+                kept += len(draws[0]["clusters"])
                 reached.append((kept, after, draws))
                 reached[-2] = (0, [], reached[-2][2])
         except KeyboardInterrupt as signal:
@@ -132,13 +138,8 @@ class Sampler:
         kept, states, _ = reached[-1]
         joined = [_joined(parts) for parts in zip(*(draws for *_, draws in reached), strict=True)]
         schedule = dataclasses.replace(schedule, draws=kept)
-        return Chains(
-            schedule,
-            chains.early,
-            labels[:, :kept],
-            joined,
-            [state for _, state in states if state],
-        ), stop
+        labels, last = labels[:, : math.ceil(kept / step)], [state for _, state in states if state]
+        return Chains(schedule, chains.early, labels, joined, last, step), stop
 
     def _rounds(
         self,

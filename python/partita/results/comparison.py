@@ -15,8 +15,12 @@ from partita.results.posterior import Posterior
 def compare(*fits: Fit | Mapping[str, Fit] | Sequence[Fit], **named: Fit) -> pl.DataFrame:
     """Ranks fits to the same responses by PSIS-LOO, best first.
 
-    Takes fits as arguments, keywords, a list or a dict by name. The columns are `model, elpd, se,
-    elpd_diff, se_diff, lpml, waic, unreliable`; differences are from the best fit.
+    The columns are `model, elpd, se, elpd_diff, se_diff, lpml, waic, unreliable`; differences are
+    from the best fit.
+
+    Parameters
+    ----------
+    fits, named : Fits as arguments, in a list or a dict by name, or as keywords.
     """
     entries = _by_name(fits, named)
     first, *others = entries
@@ -71,6 +75,8 @@ def _same_responses(a: Posterior, b: Posterior) -> bool:
         numeric = column.dtype.is_numeric() or column.dtype == pl.Boolean
         return column.cast(pl.Float64 if numeric else pl.String)
 
+    if not (a.roles.response and b.roles.response):
+        return a.roles.response == b.roles.response and a.data.equals(b.data)
     # A probability and a density of the same 0/1 column are not on one scale.
     alike = a.n_subjects == b.n_subjects and (a.roles.levels is None) == (b.roles.levels is None)
     return alike and responses(a).equals(responses(b))

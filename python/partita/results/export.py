@@ -38,9 +38,9 @@ def to_arviz(posterior: Posterior, log_likelihood: bool) -> Any:
         )
         groups["log_likelihood"] = {"response": _untied(posterior.log_likelihood(0, n))}
         dims["response"] = ["subject"]
-        if roles.subject is None:
+        if roles.subject is None and roles.response:
             groups["observed_data"] = {"response": posterior.data[roles.response].to_numpy()}
-        else:
+        elif roles.subject is not None:
             coords["subject"] = posterior.subjects()[roles.subject].to_numpy()
     tree = arviz.from_dict(groups, coords=coords, dims=dims, sample_dims=["chain", "draw"])
     tree.attrs.update(inference_library="partita", inference_library_version=__version__)

@@ -35,11 +35,7 @@ _LOSSES = ("vi", "binder")
 
 
 class Fit(ABC):
-    """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input order.
-
-    Where a method takes a `partition`, that is one label per subject, counting from 0; the default
-    is `fit.partition()`. `new` is a table in any form that `fit` takes.
-    """
+    """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input order."""
 
     models: ClassVar[str]
     """The models whose fits are of this class."""
@@ -83,12 +79,20 @@ class Fit(ABC):
 
     def summary(self) -> Summary:
         """The model, its clusters, its convergence and the defaults it chose, as text."""
-        return summarise(self.posterior, self._findings())
+        return summarise(self.posterior, self._answer(), self._findings())
+
+    def _answer(self) -> list[str]:
+        """The sentences with which the summary opens."""
+        partition = self._quick_partition()
+        return [] if partition is None else self.posterior.answer(partition)
+
+    def _quick_partition(self) -> Integers | None:
+        is_quick = ("vi", True) in self._partitions or is_quick_to_search(self.posterior)
+        return self.partition() if is_quick else None
 
     def _findings(self) -> list[Section]:
         """The sections of the summary that say what was found."""
-        is_quick = ("vi", True) in self._partitions or is_quick_to_search(self.posterior)
-        return cluster_sections(self.posterior, self.partition() if is_quick else None)
+        return cluster_sections(self.posterior, self._quick_partition())
 
     def subjects(self) -> pl.DataFrame:
         """One row per subject, in the order of `labels`: its identifier and covariates."""
@@ -99,7 +103,12 @@ class Fit(ABC):
         return self.posterior.n_clusters()
 
     def coclustering(self, subjects: ArrayLike | None = None) -> Floats:
-        """Each pair's probability of sharing a cluster, for all subjects or those positions."""
+        """Each pair's probability of sharing a cluster, for all subjects or those positions.
+
+        Parameters
+        ----------
+        subjects : Positions, or one Boolean per subject. By default, all.
+        """
         n = self.posterior.n_subjects
         chosen = None if subjects is None else arguments.positions(subjects, n)
         size = n if chosen is None else len(chosen)
@@ -113,8 +122,10 @@ class Fit(ABC):
     def partition(self, loss: str = "vi", search: bool = True) -> Integers:
         """The partition of least expected loss: one label per subject, 0 for the largest cluster.
 
-        `loss` is "vi" (variation of information) or "binder". `search=False` keeps to the sampled
-        partitions.
+        Parameters
+        ----------
+        loss : "vi" (variation of information) or "binder".
+        search : False keeps to the sampled partitions.
         """
         key = choice("loss", loss, _LOSSES), flag("search", search)
         if key not in self._partitions:
@@ -122,7 +133,12 @@ class Fit(ABC):
         return self._partitions[key].copy()
 
     def top_partitions(self, n: int = 3) -> pl.DataFrame:
-        """The `n` most probable partitions: `probability, k, labels`."""
+        """The `n` most probable partitions: `probability, k, labels`.
+
+        Parameters
+        ----------
+        n : How many, at most.
+        """
         n = integer("n", n, least=1, most=10**6)
         size = 24 * n * self.posterior.n_subjects
         require_memory(size, f"top_partitions({n})", "ask for fewer")
@@ -132,6 +148,10 @@ class Fit(ABC):
         """Each subject's probability of each cluster, (subjects, clusters).
 
         In each draw, a cluster counts as the estimated cluster that holds most of its members.
+
+        Parameters
+        ----------
+        partition : One label per subject, counting from 0. By default it is `fit.partition()`.
         """
         labels = self._partition(partition)
         size = 8 * len(labels) * (int(labels.max()) + 1)
@@ -141,13 +161,26 @@ class Fit(ABC):
     def credible_ball(
         self, level: float = 0.95, loss: str = "vi", partition: ArrayLike | None = None
     ) -> CredibleBall:
-        """How far from the estimate under `loss` the plausible partitions reach."""
+        """How far from the estimate under `loss` the plausible partitions reach.
+
+        Parameters
+        ----------
+        level : The posterior probability that the ball holds.
+        loss : "vi" (variation of information) or "binder".
+        partition : Its centre. By default it is the estimate under `loss`.
+        """
         level, loss = arguments.level(level), choice("loss", loss, _LOSSES)
         centre = self.partition(loss) if partition is None else self._partition(partition)
         return self.posterior.credible_ball(centre, loss, level)
 
     def clusters(self, partition: ArrayLike | None = None, level: float = 0.9) -> pl.DataFrame:
-        """One row per cluster: size, covariate profile, and coefficients with intervals."""
+        """One row per cluster: size, covariate profile, and coefficients with intervals.
+
+        Parameters
+        ----------
+        partition : One label per subject, counting from 0. By default it is `fit.partition()`.
+        level : The probability that each interval holds.
+        """
         level = arguments.level(level)
         return clusters.describe(self.posterior, self._partition(partition), level)
 
@@ -155,40 +188,83 @@ class Fit(ABC):
         """Places new rows by their covariates: `cluster, p_0, p_1, ..., p_new`.
 
         `cluster` is the most probable one, or null where a new cluster is more probable still.
+
+        Parameters
+        ----------
+        new : A table in any form that `fit` takes. A known subject is placed by its history.
+        partition : One label per subject, counting from 0. By default it is `fit.partition()`.
         """
         return clusters.assignments(self.posterior.assign(new, self._partition(partition)))
 
     def coefficients(self, level: float = 0.9) -> pl.DataFrame:
-        """The coefficients that all clusters share: `name, mean, lower, upper`."""
+        """The coefficients that all clusters share: `name, mean, lower, upper`.
+
+        Parameters
+        ----------
+        level : The probability that each interval holds.
+        """
         return self.posterior.coefficients(arguments.level(level))
 
     def relevance(self) -> pl.DataFrame:
-        """Which covariates drive the clusters."""
+        """Which covariates matter: `covariate, importance, power, explained`.
+
+        `importance` is about the share of the response's variance that depends on the column.
+        """
         return self.posterior.relevance()
 
     def predict(self, new: object, level: float = 0.9) -> pl.DataFrame:
         """`mean`, its band `mean_lower, mean_upper`, and `lower, upper` for a new response.
 
         For a binary response `mean` is the event's probability. An ordinal one adds `p_<level>`.
+
+        Parameters
+        ----------
+        new : A table in any form that `fit` takes. A known subject's history is used.
+        level : The probability that each interval holds.
         """
         return self.posterior.predict(new, arguments.level(level))
 
     def density(self, new: object, grid: ArrayLike) -> Floats:
-        """The predictive density of each new row's response, (rows, grid points)."""
+        """The predictive density of each new row's response, (rows, grid points).
+
+        Parameters
+        ----------
+        new : A table in any form that `fit` takes.
+        grid : Values of the response. A count or a level gets its mass.
+        """
         return self.posterior.density(new, arguments.grid(grid))
 
     def quantiles(self, new: object, probabilities: ArrayLike) -> Floats:
-        """Quantiles of each new row's response, (rows, probabilities)."""
+        """Quantiles of each new row's response, (rows, probabilities).
+
+        Parameters
+        ----------
+        new : A table in any form that `fit` takes.
+        probabilities : Each above 0 and below 1.
+        """
         return self.posterior.quantiles(new, arguments.probabilities(probabilities))
 
     def survival(self, new: object, grid: ArrayLike) -> Floats:
-        """The probability that each new row's response exceeds each point, (rows, grid points)."""
+        """The probability that each new row's response exceeds each point, (rows, grid points).
+
+        Parameters
+        ----------
+        new : A table in any form that `fit` takes.
+        grid : Values of the response.
+        """
         return self.posterior.survival(new, arguments.grid(grid))
 
     def contrast(
         self, new: object, baseline: object, level: float = 0.9, average: bool = False
     ) -> pl.DataFrame:
-        """The expected response of `new` less that of `baseline`: `mean, lower, upper`."""
+        """The expected response of `new` less that of `baseline`: `mean, lower, upper`.
+
+        Parameters
+        ----------
+        new, baseline : Tables with as many rows, such as the same subjects in two arms.
+        level : The probability that each interval holds.
+        average : Whether to give one row, for the mean of the differences.
+        """
         return self.posterior.contrast(
             new, baseline, arguments.level(level), flag("average", average)
         )
@@ -206,7 +282,12 @@ class Fit(ABC):
         return loo.leave_one_out(self.posterior)
 
     def to_arviz(self, log_likelihood: bool = True) -> Any:
-        """An `xarray.DataTree` of the traces and, unless turned off, each subject's likelihood."""
+        """An `xarray.DataTree` of the traces and, unless turned off, each subject's likelihood.
+
+        Parameters
+        ----------
+        log_likelihood : Whether to include each subject's, in each draw.
+        """
         return to_arviz(self.posterior, flag("log_likelihood", log_likelihood))
 
     def extend(
@@ -217,7 +298,13 @@ class Fit(ABC):
         progress: bool | None = None,
         executor: Executor | None = None,
     ) -> Self:
-        """A new fit with `draws` more per chain, as if it had run that long from the start."""
+        """A new fit with `draws` more per chain, as if it had run that long from the start.
+
+        Parameters
+        ----------
+        draws : How many more each chain keeps.
+        threads, progress, executor : As for `fit`.
+        """
         workers = Workers(
             self.posterior.threads if threads is None else threads, progress, executor
         )
@@ -225,7 +312,12 @@ class Fit(ABC):
         return self.of(lambda: self.posterior.extend(draws, workers))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file for `partita.load`. It holds the training columns that the model uses."""
+        """Writes one file for `partita.load`. It holds the training columns that the model uses.
+
+        Parameters
+        ----------
+        path : The file. Any older one stays whole if writing fails.
+        """
         storage.write(self.posterior, path)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -24,6 +24,7 @@ class Roles:
     """The part that each training column plays."""
 
     response: str
+    """Empty for a model that has none."""
     covariates: tuple[str, ...]
     predictors: tuple[str, ...]
     subject: str | None = None
@@ -64,6 +65,8 @@ class Posterior(ABC):
     threads: int | None = None
     log_evidence: float | None = None
     """Set by exact fits alone."""
+    label_step: int = 1
+    """One draw in this many has labels."""
     is_sampled: bool = True
     """False where a recursion takes the place of Markov chains, and draws are independent."""
 
@@ -96,17 +99,17 @@ class Posterior(ABC):
     def density(self, new: object, grid: Floats) -> Floats:
         """(rows, grid points)."""
 
+    @abstractmethod
     def quantiles(self, new: object, probabilities: Floats) -> Floats:
         """(rows, probabilities)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def survival(self, new: object, grid: Floats) -> Floats:
         """(rows, grid points)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def contrast(self, new: object, baseline: object, level: float, average: bool) -> pl.DataFrame:
         """`mean, lower, upper`."""
-        raise NotImplementedError
 
     @abstractmethod
     def assign(self, new: object, partition: Integers) -> Floats:
@@ -185,13 +188,17 @@ class Posterior(ABC):
         distance = self.distances(partition, loss)
         radius = float(np.quantile(distance, level, method="inverted_cdf"))
         inside = np.flatnonzero(distance <= radius + 1e-12)
-        k = self.traces()["k"].ravel()[inside]
+        k = self.traces()["k"][:, :: self.label_step].ravel()[inside]
 
         def most_distant(among: Integers) -> Integers:
             return by_size(self.draw(int(among[distance[among].argmax()])))
 
         bounds = inside[k == k.min()], inside[k == k.max()], inside
         return CredibleBall(level, loss, radius, *map(most_distant, bounds))
+
+    def answer(self, partition: Integers) -> list[str]:
+        """What this estimate says, in plain words."""
+        return []
 
     def relevance(self) -> pl.DataFrame:
         """See `Fit.relevance`."""

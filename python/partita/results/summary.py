@@ -39,13 +39,15 @@ def headline(posterior: Posterior) -> str:
     size = _counted(posterior.data.height, "row")
     if posterior.roles.subject is not None:
         size = f"{_counted(posterior.n_subjects, 'subject')} with {size}"
-    return f"{type(posterior.model).__name__} for {posterior.roles.response}: {size}"
+    response = f" for {posterior.roles.response}" if posterior.roles.response else ""
+    return f"{type(posterior.model).__name__}{response}: {size}"
 
 
-def summarise(posterior: Posterior, findings: list[Section]) -> Summary:
-    """The findings, between what was fitted and how far it can be trusted."""
+def summarise(posterior: Posterior, answer: list[str], findings: list[Section]) -> Summary:
+    """The answer in words, what was fitted, the findings, and how far they can be trusted."""
     sections = [
-        Section(headline(posterior), sentences=list(_setting(posterior))),
+        Section(headline(posterior), sentences=answer or list(_setting(posterior))),
+        Section("Model", sentences=list(_setting(posterior)) if answer else []),
         *findings,
         _convergence(posterior),
         Section("Notes", sentences=posterior.notes()),
@@ -103,7 +105,7 @@ def law_of_k(posterior: Posterior) -> Section:
 def is_quick_to_search(posterior: Posterior) -> bool:
     """Whether a summary may look for the point estimate unasked."""
     schedule = posterior.schedule
-    return posterior.n_subjects * schedule.chains * schedule.draws <= _QUICK_LABELS
+    return posterior.n_subjects * schedule.chains * schedule.draws / posterior.label_step <= _QUICK_LABELS
 
 
 def cluster_sections(posterior: Posterior, partition: Integers | None) -> list[Section]:

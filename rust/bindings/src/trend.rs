@@ -46,7 +46,8 @@ fn trend_evidence<'py>(
 ) -> PyResult<(f64, Table<'py>, [f64; 4], Vector<'py>, Vector<'py>)> {
     let (kernel, points, noise) = (to_kernel(kernel), transposed(&points), to_noise(noise));
     let targets = targets.as_array().to_vec();
-    let found = py.detach(|| trend::evidence(&kernel, points.as_ref(), &targets, &noise));
+    let found =
+        crate::watch::detach(py, || trend::evidence(&kernel, points.as_ref(), &targets, &noise));
     let found = found.map_err(to_python)?;
     Ok((
         found.log_likelihood,

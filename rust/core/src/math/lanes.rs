@@ -214,7 +214,8 @@ impl<S: Isa> F4<S> {
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        F4(self.0, self.0.abs_f64s(self.1))
+        // pulp's own `abs_f64s` makes a call that is not inlined.
+        F4(self.0, self.0.and_f64s(self.1, self.0.splat_f64s(f64::from_bits(u64::MAX >> 1))))
     }
 
     #[inline(always)]

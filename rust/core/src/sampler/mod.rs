@@ -37,6 +37,8 @@ pub struct Moves {
 pub enum Start {
     /// Each chain has its own number of clusters, on a subsample that then grows.
     Dispersed,
+    /// The same, but every chain begins with many clusters.
+    Many,
     One,
     Singletons,
 }

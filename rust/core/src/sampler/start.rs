@@ -10,6 +10,7 @@ const FIRST_SAMPLE: usize = 256;
 
 /// The number of clusters from which each chain in turn starts.
 const STARTING_CLUSTERS: [usize; 4] = [1, 64, 4, 16];
+const MANY_CLUSTERS: [usize; 4] = [12, 16, 8, 20];
 
 /// Splits are cheapest, and most needed, while the sample is small.
 const SPLIT_MERGE_EFFORT: f64 = 1.0;
@@ -25,6 +26,10 @@ impl Chain<'_> {
         let (mut size, clusters) = match self.moves.start {
             Start::Dispersed => {
                 (subjects.min(FIRST_SAMPLE), STARTING_CLUSTERS[index % STARTING_CLUSTERS.len()])
+            }
+            Start::Many => {
+                let clusters = MANY_CLUSTERS[index % MANY_CLUSTERS.len()];
+                (subjects.min(FIRST_SAMPLE), clusters.min(subjects.div_ceil(4)))
             }
             Start::One => (subjects, 1),
             Start::Singletons => (subjects, subjects),
