@@ -44,6 +44,13 @@ def test_gibbs_that_reuses_proposed_parameters_samples_the_posterior(case):
     assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
 
 
+@pytest.mark.parametrize("case", ["auxiliary", "exp", "probit", *NESTED])
+def test_reallocating_two_patches_keeps_the_posterior(case):
+    """It keeps the number of patches, so it needs the sweep too."""
+    labels = sample(case, replace(ALONE["Gibbs"], reallocation=1.0)).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.025)
+
+
 def can_be_held(model):
     spec = model.specification()
     return isinstance(spec.likelihood, pt.Gaussian) and not (spec.subject or spec.censored)

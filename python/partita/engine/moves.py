@@ -22,6 +22,8 @@ class Moves:
     patch_gibbs, cluster_split_merge : In a nested model, moving one patch at a time; splitting and
         merging clusters.
     reuse : Overrides the number of turns for which a new cluster's proposed parameters are kept.
+    reallocation, effort : The shares of a sweep's visits that may go to reallocating two patches
+        afresh, and to splits and merges.
     """
 
     gibbs: bool = True
@@ -32,6 +34,8 @@ class Moves:
     patch_gibbs: bool = True
     cluster_split_merge: bool = True
     reuse: int | None = None
+    reallocation: float = 0.0
+    effort: float | None = None
 
     def __post_init__(self) -> None:
         choice("start", self.start, ["dispersed", "many", "one", "singletons"])

@@ -51,6 +51,8 @@ class Chains:
     states: list[State]
     label_step: int = 1
     """One draw in this many has labels, from the first on."""
+    is_thorough: bool = False
+    """Whether iterations spend more on moving many subjects at once."""
 
     def labelled(self) -> Integers:
         """Those draws, counting chain after chain."""
@@ -112,7 +114,7 @@ class Chains:
             arrays |= {f"draws/{index}/{name}": array for name, array in draws.items()}
             arrays |= {f"state/{index}/{name}": array for name, array in last.items()}
         states = [{"iteration": state.iteration, "stream": state.stream} for state in self.states]
-        return Saved({"early": self.early, "label_step": self.label_step, "states": states}, arrays)
+        return Saved({"early": self.early, "label_step": self.label_step, "is_thorough": self.is_thorough, "states": states}, arrays)
 
     @classmethod
     def from_saved(cls, schedule: Schedule, saved: Saved) -> Chains:
@@ -136,7 +138,7 @@ class Chains:
             )
             draws.append(under(f"draws/{index}/"))
         labels: Any = saved.arrays["labels"]
-        chains = cls(schedule, int(saved.values["early"]), labels, draws, states, int(saved.values.get("label_step", 1)))
+        chains = cls(schedule, int(saved.values["early"]), labels, draws, states, int(saved.values.get("label_step", 1)), bool(saved.values.get("is_thorough")))
         chains._check()
         return chains
 

@@ -29,6 +29,8 @@ Numbered: TypeAlias = tuple[int, State | None]
 
 _MOST_FULLY_LABELLED, _LABEL_STEP = 250_000, 8
 """With more subjects than this, only one draw in that many keeps its labels."""
+_THOROUGH = {"effort": 0.4, "reallocation": 1.0}
+"""Once chains have disagreed, moves of many subjects at once repay their cost."""
 _WAY_OUT = "keep fewer draws or chains (thin runs as long and keeps less)"
 
 
@@ -59,13 +61,13 @@ class Sampler:
         rows = self.tables.count if self.tables.starts is None else int(self.tables.starts[-1])
         while True:
             kept = dataclasses.replace(schedule, draws=min(wanted.draws, schedule.draws))
-            chains, stop = self._draw(self._empty(kept, early), states, done, workers)
+            chains, stop = self._draw(self._empty(kept, early, done > 0), states, done, workers)
             if stop is not None:
                 return chains, stop
             states, draws = list(enumerate(chains.states)), chains.draws
             done = schedule.burn_in + schedule.draws * schedule.thin
             rest = range(kept.burn_in + kept.draws * kept.thin, done)
-            for part in self._rounds(schedule, early, states, rest, workers, has_labels=False):
+            for part in self._rounds(chains, states, rest, workers, has_labels=False):
                 states, draws = part[0], [_joined(two) for two in zip(draws, part[1], strict=True)]
             if (longer := length.longer(request, schedule, _traces(draws), rows)) is None:
                 return (
@@ -76,9 +78,9 @@ class Sampler:
             schedule = longer
             del chains
 
-    def _empty(self, schedule: Schedule, early: int) -> Chains:
+    def _empty(self, schedule: Schedule, early: int, is_thorough: bool = False) -> Chains:
         labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
-        return Chains(schedule, early, labels, [{}] * schedule.chains, [], self._label_step)
+        return Chains(schedule, early, labels, [{}] * schedule.chains, [], self._label_step, is_thorough)
 
     @property
     def _label_step(self) -> int:
@@ -121,7 +123,7 @@ class Sampler:
         reached, stop = [(kept, states, chains.draws)], None
         iterations = range(done, schedule.burn_in + schedule.draws * schedule.thin)
         try:
-            for after, draws in self._rounds(schedule, chains.early, states, iterations, workers):
+            for after, draws in self._rounds(chains, states, iterations, workers):
                 new = np.stack([chain.pop("labels")[-kept % step :: step] for chain in draws])
                 needed = np.min_scalar_type(int(new.max(initial=0)))
                 if needed.itemsize > labels.itemsize:
@@ -139,25 +141,27 @@ class Sampler:
         joined = [_joined(parts) for parts in zip(*(draws for *_, draws in reached), strict=True)]
         schedule = dataclasses.replace(schedule, draws=kept)
         labels, last = labels[:, : math.ceil(kept / step)], [state for _, state in states if state]
-        return Chains(schedule, chains.early, labels, joined, last, step), stop
+        return Chains(schedule, chains.early, labels, joined, last, step, chains.is_thorough), stop
 
     def _rounds(
         self,
-        schedule: Schedule,
-        early: int,
+        chains: Chains,
         states: Sequence[Numbered],
         iterations: range,
         workers: Workers,
         *,
         has_labels: bool = True,
     ) -> Iterator[tuple[list[Numbered], list[Arrays]]]:
+        schedule, moves = chains.schedule, vars(self.moves)
+        if chains.is_thorough:
+            moves = moves | _THOROUGH
         plan = {
             "seed": schedule.seed,
             "burn_in": schedule.burn_in,
             "thin": schedule.thin,
-            "early": early,
+            "early": chains.early,
         }
-        plan_text = json.dumps(plan | {"has_labels": has_labels, "moves": vars(self.moves)})
+        plan_text = json.dumps(plan | {"has_labels": has_labels, "moves": moves})
         return rounds(
             partial(self._advance, plan_text),
             states,

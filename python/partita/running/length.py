@@ -62,7 +62,7 @@ def longer(request: Request, schedule: Schedule, traces: Floats, rows: int) -> S
     is_first = schedule.burn_in == FIRST_BURN_IN
     if schedule.thin >= most and not (is_first and rows <= _MOST_ROWS_TO_REPEAT):
         return None
-    thin = min(math.ceil(schedule.thin * np.clip(_AIM / effective, 2, 8)), most)
+    thin = min(math.ceil(schedule.thin * np.clip(_AIM / effective, 2, 4)), most)
     return dataclasses.replace(
         schedule, burn_in=schedule.burn_in + JUDGED_DRAWS * schedule.thin, thin=thin
     )

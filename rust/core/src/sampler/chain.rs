@@ -55,8 +55,11 @@ impl<'m> Chain<'m> {
 
     /// One iteration over every subject. `is_early` holds only at the start of the burn-in.
     pub fn advance(&mut self, is_early: bool, control: &Control) -> Result<()> {
-        let mut effort =
-            if self.moves.gibbs { split_merge_effort(self.model.subjects()) } else { 4.0 };
+        let mut effort = if self.moves.gibbs {
+            self.moves.effort.unwrap_or(split_merge_effort(self.model.subjects()))
+        } else {
+            4.0
+        };
         if is_early && self.moves.gibbs {
             // Many patches need more splits, and make the sweep dearer beside them. A rule that
             // follows the state does not keep the posterior, so it must end early.
@@ -100,6 +103,9 @@ impl<'m> Chain<'m> {
         let (terms, mut split_off) = (response.terms(Phase::Collapsed), 0);
         if moves.split_merge {
             split_off = self.split_merge.update(state, terms, effort, stream, control)?;
+        }
+        if moves.reallocation > 0.0 {
+            self.split_merge.reallocate(state, terms, moves.reallocation, stream, control)?;
         }
         regroup::collapsed(
             state,

@@ -29,6 +29,10 @@ pub struct Moves {
     pub held_from: Option<usize>,
     /// Overrides the number of turns for which a new cluster's proposed parameters are kept.
     pub reuse: Option<usize>,
+    /// The shares of a sweep's visits that may go to reallocating pairs of patches, and, if it is
+    /// not to follow the number of subjects, to splits and merges.
+    pub reallocation: f64,
+    pub effort: Option<f64>,
     pub start: Start,
 }
 

@@ -155,6 +155,51 @@ impl SplitMerge {
         Ok(split_off)
     }
 
+    /// Allocates two patches' members afresh between them, at about this effort. Overlapping
+    /// patches trade members slowly in a sweep, and may be too unlike to pass through a merge.
+    pub fn reallocate(
+        &mut self,
+        state: &mut Clustering,
+        response: &mut [Tracked],
+        effort: f64,
+        stream: &mut Stream,
+        control: &Control,
+    ) -> Result<()> {
+        let Some(pair @ [(_, a), (_, b)]) = draw_pair(&state.patches, stream) else {
+            return Ok(());
+        };
+        let sizes = [a, b].map(|slot| state.patches.members(slot).len());
+        if a == b
+            || stream.random::<f64>() * (sizes[0] + sizes[1]) as f64
+                >= effort * state.patches.assigned() as f64
+        {
+            return Ok(());
+        }
+        state.refresh(response);
+        self.union.clear();
+        self.union.extend(state.patches.members(a).iter().chain(state.patches.members(b)));
+        let proposal = Proposal::draw(state, pair, stream);
+        let ln_current =
+            self.lay_out(state, response, proposal) + proposal.ln_split_odds(state, sizes);
+        // Both allocations take the members in one order.
+        self.shuffle(proposal, stream);
+        let Some(ln_back) = self.allocate(state, proposal, f64::NEG_INFINITY, stream, control)?
+        else {
+            return Ok(());
+        };
+        let afresh = Proposal { is_split: true, ..proposal };
+        let Some(ln_forth) = self.allocate(state, afresh, f64::NEG_INFINITY, stream, control)?
+        else {
+            return Ok(());
+        };
+        let ln_proposed = self.ln_score([0, 1], [&self.sides[0], &self.sides[1]])
+            + proposal.ln_split_odds(state, [0, 1].map(|side| self.sides[side].len()));
+        if -stream.sample::<f64, _>(Exp1) < ln_proposed - ln_current + ln_back - ln_forth {
+            self.accept(state, response, proposal, [0, 1]);
+        }
+        Ok(())
+    }
+
     /// Returns whether the proposal was accepted.
     fn attempt(
         &mut self,
@@ -164,20 +209,11 @@ impl SplitMerge {
         stream: &mut Stream,
         control: &Control,
     ) -> Result<bool> {
-        let Proposal { patches, clusters, is_split, .. } = proposal;
-        // Within one cluster, the response has no say.
-        let concerned = if clusters[0] == clusters[1] { &[] } else { &*response };
-        self.lay_out(state, concerned, proposal);
-        let of_patches = state
-            .similarity
-            .iter()
-            .flat_map(|tracked| patches.map(|slot| tracked.ln_score(&state.patches, slot)));
-        let of_clusters = concerned
-            .iter()
-            .flat_map(|tracked| clusters.map(|slot| tracked.ln_score(state.clusters(), slot)));
-        let ln_current: f64 = of_patches.chain(of_clusters).sum();
+        let Proposal { patches, is_split, .. } = proposal;
+        let ln_current = self.lay_out(state, response, proposal);
         let ln_uniform = -stream.sample::<f64, _>(Exp1);
         let is_accepted = if is_split {
+            self.shuffle(proposal, stream);
             let ln_allocation =
                 self.allocate(state, proposal, f64::NEG_INFINITY, stream, control)?;
             let ln_odds = proposal.ln_split_odds(state, [0, 1].map(|side| self.sides[side].len()))
@@ -195,30 +231,54 @@ impl SplitMerge {
                 - ln_current;
             // The allocation's probability only falls as it goes on, so most merges fail before it starts.
             let floor = ln_uniform - ln_odds;
-            floor < 0.0 && self.allocate(state, proposal, floor, stream, control)?.is_some()
+            floor < 0.0 && {
+                self.shuffle(proposal, stream);
+                self.allocate(state, proposal, floor, stream, control)?.is_some()
+            }
         };
         if is_accepted {
-            let to = usize::from(is_split);
-            self.sides[1]
-                .iter()
-                .for_each(|&id| state.assign(id as usize, patches[to], clusters[to]));
-            state.refresh(response);
-            for side in 0..2 {
-                state
-                    .similarity
-                    .iter_mut()
-                    .for_each(|tracked| tracked.rebuild_slot(&state.patches, patches[side]));
-                if clusters[0] != clusters[1] {
-                    response
-                        .iter_mut()
-                        .for_each(|tracked| tracked.rebuild_slot(state.clusters(), clusters[side]));
-                }
-            }
+            self.accept(state, response, proposal, [0, usize::from(is_split)]);
         }
         Ok(is_accepted)
     }
 
-    fn lay_out(&mut self, state: &Clustering, response: &[Tracked], proposal: Proposal) {
+    /// Puts each side in the patch and cluster of the proposal that `places` names.
+    fn accept(
+        &self,
+        state: &mut Clustering,
+        response: &mut [Tracked],
+        proposal: Proposal,
+        places: [usize; 2],
+    ) {
+        let Proposal { patches, clusters, .. } = proposal;
+        for (side, to) in self.sides.iter().zip(places) {
+            side.iter().for_each(|&id| state.assign(id as usize, patches[to], clusters[to]));
+        }
+        state.refresh(response);
+        for side in 0..2 {
+            state
+                .similarity
+                .iter_mut()
+                .for_each(|tracked| tracked.rebuild_slot(&state.patches, patches[side]));
+            if clusters[0] != clusters[1] {
+                response
+                    .iter_mut()
+                    .for_each(|tracked| tracked.rebuild_slot(state.clusters(), clusters[side]));
+            }
+        }
+    }
+
+    /// Takes the pair out of the union, and puts the rest in random order.
+    fn shuffle(&mut self, proposal: Proposal, stream: &mut Stream) {
+        self.union.retain(|&id| !proposal.pair.contains(&(id as usize)));
+        self.union.shuffle(stream);
+    }
+
+    /// Sets up the benches, and returns the present log score of what the proposal would change.
+    fn lay_out(&mut self, state: &Clustering, response: &[Tracked], proposal: Proposal) -> f64 {
+        let Proposal { patches, clusters, .. } = proposal;
+        // Within one cluster, the response has no say.
+        let response = if clusters[0] == clusters[1] { &[] } else { response };
         let bench = |Tracked { term, .. }: &Tracked, has_rest| Bench {
             term: term.clone(),
             bank: Bank::new(term.score.fields(), 1),
@@ -244,6 +304,14 @@ impl SplitMerge {
                     .for_each(|(_, ids)| rest.extend(ids));
             }
         }
+        let of_patches = state
+            .similarity
+            .iter()
+            .flat_map(|tracked| patches.map(|slot| tracked.ln_score(&state.patches, slot)));
+        let of_clusters = response
+            .iter()
+            .flat_map(|tracked| clusters.map(|slot| tracked.ln_score(state.clusters(), slot)));
+        of_patches.chain(of_clusters).sum()
     }
 
     /// Allocates the union to the two sides: at random for a split, and as it stands for a merge.
@@ -261,8 +329,6 @@ impl SplitMerge {
             ids.push(proposal.pair[side] as u32);
             self.benches.iter_mut().for_each(|bench| bench.rebuild(side, &self.rest[side], ids));
         }
-        self.union.retain(|&id| !proposal.pair.contains(&(id as usize)));
-        self.union.shuffle(stream);
         let (mut ln_allocation, mut recent) = (0.0, 1.0);
         for &id in &self.union {
             let subject = id as usize;
