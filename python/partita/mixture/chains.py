@@ -155,7 +155,7 @@ class Chains:
                 for chain in self.draws
                 for name in TRACED
             )
-            and all(end - 64 < state.iteration <= end for state in self.states)
+            and all(end - 64 < state.iteration < end + schedule.thin for state in self.states)
             and (labels.max(axis=2).ravel() + 1.0 == self.joined("patches")[self.labelled()]).all()
         )
         if not is_whole:

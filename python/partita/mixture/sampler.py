@@ -93,7 +93,8 @@ class Sampler:
         before = chains.schedule
         schedule = dataclasses.replace(before, draws=before.draws + draws)
         self._require_room(schedule, chains.patch_labels.itemsize)
-        done = before.burn_in + before.draws * before.thin
+        # After Ctrl-C, the states can lie between the last draw and the next.
+        done = max(before.burn_in + before.draws * before.thin, chains.states[0].iteration)
         return self._draw(
             dataclasses.replace(chains, schedule=schedule),
             list(enumerate(chains.states)),

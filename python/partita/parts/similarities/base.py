@@ -73,6 +73,11 @@ class Similarity(Spec, ABC):
         return powers
 
     @property
+    def leaves_covariates_open(self) -> bool:
+        """Whether the model may leave out covariates that do not help to predict the response."""
+        return False
+
+    @property
     def leaves_powers_open(self) -> bool:
         """Whether the model is to choose each covariate's power from the response."""
         return getattr(self, "power", 0.0) is None and getattr(self, "prior", None) is None

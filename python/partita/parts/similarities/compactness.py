@@ -75,13 +75,17 @@ class Compactness(Similarity):
     def leaves_powers_open(self) -> bool:
         return False
 
+    @property
+    def leaves_covariates_open(self) -> bool:
+        return self.lam is None and self.power is None and self.decay != "tlogt"
+
     def terms(self, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
-        continuous = Features(tuple(f for f in covariates.continuous.features if not f.constant))
+        continuous = Features(tuple(f for f in covariates.continuous.features if powers[f.name] and not f.constant))
         flags = [
             Feature(column, level, centre=0.5, scale=0.5)
             for column in covariates.categorical
             for level in ([1] if len(column.levels or ()) == 2 else range(len(column.levels or ())))
-            if self.binary_weight != 0
+            if self.binary_weight != 0 and powers[column.name]
         ]
         features = Features((*continuous.features, *flags))
         if not features or self.power == 0:
