@@ -17,16 +17,19 @@ from partita.reference.restricted import reversible_jump
 
 
 def rbeast() -> Iterator[Row]:
-    """The default fit with its prediction and bands, beside Rbeast's default."""
-    for n in (100, 1_000, 4_000, 10_000):
-        ours, error = isolated(_best, _ours, n)
-        is_installed = importlib.util.find_spec("Rbeast") is not None
-        theirs, their_error = isolated(_best, _rbeast, n) if is_installed else (None, np.nan)
-        yield faster("Curve, fit and predict", n, ours, "Rbeast", theirs, least=2)
-        yield Row(
-            "Curve, RMSE", n, ours, "Rbeast", theirs, error / their_error, "× its RMSE", most=1
-        )
-    timing = isolated(_best, _ours, 10**6, repeats=1)[0]
+    """The default fit with its prediction and bands, beside Rbeast's, which is told the period."""
+    is_installed = importlib.util.find_spec("Rbeast") is not None
+    for period, name in ((None, "Curve"), (12, "Curve with a season")):
+        for n in (100, 300, 1_000, 4_000, 10_000, 100_000):
+            repeats = 5 if n <= 10_000 else 1
+            ours, error = isolated(_best, _ours, n, period, repeats)
+            theirs, their_error = None, np.nan
+            if is_installed:
+                theirs, their_error = isolated(_best, _rbeast, n, period, repeats)
+            yield faster(f"{name}, fit and predict", n, ours, "Rbeast", theirs, least=2)
+            ratio = error / their_error
+            yield Row(f"{name}, RMSE", n, ours, "Rbeast", theirs, ratio, "× its RMSE", most=1)
+    timing = isolated(_best, _ours, 10**6, None, 1)[0]
     yield Row(
         "Curve, fit and predict", 10**6, timing, result=timing.megabytes, unit=" MB", most=2000
     )
@@ -41,28 +44,35 @@ def jumps() -> Iterator[Row]:
         yield faster(work, 200, ours, "partita.reference", theirs, least=300)
 
 
-def _curve(n: int) -> dict[str, np.ndarray]:
+def _curve(n: int, period: int | None = None) -> dict[str, np.ndarray]:
     x = np.linspace(-2 * np.pi, 2 * np.pi, n)
-    return {"x": x, "y": np.random.default_rng(workloads.SEED).normal(x * np.sin(x), 0.25)}
+    mean = x * np.sin(x)
+    if period:
+        angle = 2 * np.pi * np.arange(n) / period
+        mean += np.sin(angle) + 0.4 * np.cos(2 * angle)
+    return {"x": x, "y": np.random.default_rng(workloads.SEED).normal(mean, 0.25), "mean": mean}
 
 
-def _ours(data: dict[str, np.ndarray]) -> np.ndarray:
+def _ours(data: dict[str, np.ndarray], period: int | None) -> np.ndarray:
     return partita.RestrictedDPM("y", "x").fit(data, threads=1).predict(data)["mean"].to_numpy()
 
 
-def _rbeast(data: dict[str, np.ndarray]) -> np.ndarray:
+def _rbeast(data: dict[str, np.ndarray], period: int | None) -> np.ndarray:
     import Rbeast
 
     quiet = {"quiet": True, "print_param": False, "print_progress": False}
-    return Rbeast.beast(data["y"], season="none", **quiet).trend.Y
+    if period is None:
+        return Rbeast.beast(data["y"], season="none", **quiet).trend.Y
+    fit = Rbeast.beast(data["y"], period=period, **quiet)
+    return fit.trend.Y + fit.season.Y
 
 
-def _best(method: Callable, n: int, repeats: int = 5) -> tuple[Timing, float]:
+def _best(method: Callable, n: int, period: int | None, repeats: int) -> tuple[Timing, float]:
     """The timing, and the RMSE to the true curve."""
-    data = _curve(n)
-    runs = [timed(lambda: method(data)) for _ in range(repeats)]
+    data = _curve(n, period)
+    runs = [timed(lambda: method(data, period)) for _ in range(repeats)]
     fitted, timing = min(runs, key=lambda run: run[1].seconds)
-    error = np.sqrt(np.mean((fitted - data["x"] * np.sin(data["x"])) ** 2))
+    error = np.sqrt(np.mean((fitted - data["mean"]) ** 2))
     return replace(timing, megabytes=runs[0][1].megabytes), error
 
 

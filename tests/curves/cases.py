@@ -31,18 +31,23 @@ def law_of_k(fit, most):
 
 
 class Listed:
-    """`log_marginal(rows)` scores one run, given a mask of its rows."""
+    """`log_marginal(rows)` scores one run, given a mask of its rows.
 
-    def __init__(self, x, alpha, log_marginal):
+    A boundary in a gap wider than `wide_gap` is likelier in proportion.
+    """
+
+    def __init__(self, x, alpha, log_marginal, wide_gap=np.inf):
         values, value = np.unique(x, return_inverse=True)
         m = len(values)
         runs = combinations(range(m + 1), 2)
         scores = {(s, t): log_marginal((s <= value) & (value < t)) for s, t in runs}
         cuts = [(0, *inner, m) for k in range(m) for inner in combinations(range(1, m), k)]
         self.k = np.array([len(each) - 1 for each in cuts])
-        logs = [sum(scores[s, t] - math.log(t - s) for s, t in pairwise(each)) for each in cuts]
-        logs += self.k * math.log(alpha) - np.array([math.lgamma(k + 1) for k in self.k])
-        logs += math.lgamma(m + 1) + math.lgamma(alpha) - math.lgamma(alpha + m)
+        gaps = np.append(np.log(np.clip(np.diff(values) / wide_gap, 1, 1e3)), 0)
+        prior = [sum(gaps[t - 1] - math.log(t - s) for s, t in pairwise(each)) for each in cuts]
+        prior += self.k * math.log(alpha) - np.array([math.lgamma(k + 1) for k in self.k])
+        logs = [sum(scores[run] for run in pairwise(each)) for each in cuts]
+        logs += prior - logsumexp(prior)
         self.log_evidence = logsumexp(logs)
         self.probability = np.exp(logs - self.log_evidence)
         self.labels = np.array([np.searchsorted(each, value, "right") - 1 for each in cuts])

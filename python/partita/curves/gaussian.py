@@ -25,7 +25,7 @@ _CORRELATION_COST = 2.0
 # These were chosen on benches/curves_changes.py with seed 0.
 _HEAVY_BLUR = 0.5
 """Of the noise's variance, if its tails are heavy."""
-_STEP_BLUR, _RANGE_BLUR = 2.0, 0.005
+_STEP_BLUR, _RANGE_BLUR = 2.0, 0.001
 """Of the variance of a step and of the whole series, for noise that wanders like a random walk."""
 _WANDERING_DEGREES = (0, 1)
 """Higher degrees would vie with such noise, and would round off a change of slope."""

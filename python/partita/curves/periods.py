@@ -36,10 +36,13 @@ def find_period(series: Series, y: Floats) -> tuple[float, int] | None:
         tolerance = (1.4 / math.sqrt(top) + 0.03) / slots
         for harmonic in range(1, min(_HIGHEST_HARMONIC, peak // lowest) + 1):
             candidate = harmonic / frequency
-            is_whole = abs(harmonic / round(candidate) - frequency) < tolerance
+            is_whole = (
+                series.is_regular and abs(harmonic / round(candidate) - frequency) < tolerance
+            )
             candidate = round(candidate) if is_whole else candidate
             gain, count = _gain(ratios, candidate, harmonic)
-            if (gain := gain + 2 * is_whole) > best:  # Whole periods are far commoner than others.
+            # Whole periods are far commoner than others, and the first harmonic is mostly strong.
+            if (gain := gain + 2 * is_whole - 2 * (harmonic > 1)) > best:
                 best, found = gain, (float(candidate * (x[-1] - x[0]) / slots), count)
     return found
 
@@ -68,7 +71,7 @@ def _periodogram_over_noise(y: Floats) -> Floats:
 
 
 def _gain(ratios: Floats, period: float, least: int) -> tuple[float, int]:
-    """The log likelihood that the best number of harmonics adds, less 1 for each, and that number."""
+    """The most log likelihood that harmonics add, less 1 for each, and their number."""
     harmonics = np.arange(1, min(int(period / 2 + 1e-9), 100) + 1)
     heights = ratios[(harmonics / period * 2 * (len(ratios) - 1)).round().astype(np.int64)]
     # The noise's level is itself uncertain, so a peak's height counts for less and less.

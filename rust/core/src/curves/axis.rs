@@ -129,8 +129,10 @@ impl Axis {
     /// The number of changes to expect over that distance, if there are `k` runs.
     pub fn remoteness(&self, spot: &Spot, k: f64) -> f64 {
         let (Some(spacing), x) = (self.prior.spacing, &self.data.x) else { return 0.0 };
-        // Jeffreys' posterior mean for the rate of changes, of which k − 1 were seen.
-        self.distance(spot) * (k - 0.5) / (x[x.len() - 1] - x[0] + spacing)
+        // Jeffreys' posterior mean for the rate of changes, of which k − 1 were seen where there
+        // are data. In a gap, the runs on both sides must last.
+        let sides = if spot.index.is_multiple_of(x.len()) { 1.0 } else { 2.0 };
+        sides * self.distance(spot) * (k - 0.5) / (x.len() as f64 * spacing)
     }
 
     /// The weight of a new x in a run of its own. `by_rank` is the partition prior's.
