@@ -102,3 +102,10 @@ def test_times_of_zero_keep_limits_positive():
 def test_data_with_no_event_is_refused(model, hint):
     with pytest.raises(pt.DataError, match=f"inverted, {hint}"):
         model.fit(patients().with_columns(died=False, open=True))
+
+
+def test_a_long_survivor_is_not_taken_for_a_missing_value_code():
+    days = patients()["days"].clip(upper_bound=550).round().scatter(0, 999)
+    assert MODEL.fit(patients().with_columns(days), draws=5, burn_in=5).labels.shape[2] == 360
+    with pytest.raises(pt.DataError, match="999"):
+        MODEL.fit(patients().with_columns(days.scatter(1, 999)))

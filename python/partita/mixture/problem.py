@@ -12,6 +12,7 @@ import polars as pl
 from partita.arrays import Floats
 from partita.data.codes import refuse_missing_codes
 from partita.data.columns import Column
+from partita.data.rows import unnamed
 from partita.data.scales import require_computable, tamed
 from partita.errors import DataError, ModelError
 from partita.mixture.encoding import Encoding, read_terms
@@ -24,6 +25,7 @@ from partita.mixture.surface import LEVEL, Surface, with_level
 from partita.mixture.tables import Tables
 from partita.parts.cohesions import DP, NGG
 from partita.parts.features import Feature, Features, regressors
+from partita.parts.likelihoods import Counts
 from partita.parts.responses import Context
 from partita.parts.similarities import Covariates, Term
 from partita.results.posterior import Saved
@@ -61,9 +63,10 @@ class Problem:
             )
         layout = lay_out(spec, frame)
         columns = {name: Column.learn(frame[name]) for name in spec.inputs}
-        require_computable(frame, spec.scaled_columns)
+        checked = _without_longest(spec, frame)
+        require_computable(checked, spec.scaled_columns)
         if spec.response not in spec.scaled_columns and "time" not in (spec.timing or ()):
-            refuse_missing_codes(frame, [spec.response])
+            refuse_missing_codes(checked, [spec.response])
         predictors = spec.predictors
         if spec.trend is not False and _has_default_predictors(spec):
             predictors = tuple(
@@ -221,6 +224,21 @@ class Problem:
         tables = dataclasses.replace(tables, covariates=read_terms(encoding.terms, subjects))
         powers = {name: float(powers[name]) for name in [*powers, *spec.covariates]}
         return cls(spec, layout, encoding, tables, saved.values["settings"], powers, surface)
+
+
+def _without_longest(spec: Specification, frame: pl.DataFrame) -> pl.DataFrame:
+    """A time or a count has a long tail, so one 999 that is near the rest on the log scale is no
+    code for a missing value."""
+    series = unnamed(frame[spec.response])
+    is_logged = spec.flag or spec.timing or isinstance(spec.likelihood, Counts)
+    if not (is_logged and series.dtype.is_numeric()):
+        return frame
+    values = series.cast(pl.Float64).to_numpy()
+    logs = np.sort(np.log(values[values > 0]))
+    if len(logs) < 3 or not 0 < logs[-1] - logs[-2] < logs[:-1].std():
+        return frame
+    others = series.clone().scatter(int(np.nanargmax(values)), None)
+    return frame.with_columns(others.alias(spec.response))
 
 
 def _has_default_predictors(spec: Specification) -> bool:

@@ -36,7 +36,8 @@ def regression_settings(spec: Specification, encoding: Encoding, tables: Tables)
     if not likelihood.has_noise:
         mean = np.zeros(len(mean))
     scale = NOISE_SHARE * variance if likelihood.has_noise else 1.0
-    scale = max(scale, 2 * (response.least_scale() or 0.0))
+    least_scale = _least_scale(response, tables, scale)
+    scale = max(scale, 2 * least_scale)
     slopes, extras = len(mean) - 1, len(likelihood.extra_parameters)
     mean = np.append(mean, [0.0] * extras)
     spread = np.array([1.0] + [1 / max(slopes, 1)] * slopes + [1.0] * extras)
@@ -59,7 +60,7 @@ def regression_settings(spec: Specification, encoding: Encoding, tables: Tables)
 
     hierarchy = None
     if likelihood.prior is None and likelihood.learns_prior:
-        hierarchy = _hierarchy(spec, response, tables, scale)
+        hierarchy = _hierarchy(spec, response, scale, least_scale)
         spreads = np.clip(np.diag(precision) ** -0.5, 0.01, hierarchy["most_spread"] / 2)
         spreads[0] = max(spreads[0], 1.1 * hierarchy["least_intercept_spread"])
         precision = np.diag(spreads**-2.0)
@@ -111,16 +112,23 @@ def _standardising(encoding: Encoding, size: int) -> Floats:
     return matrix
 
 
+def _least_scale(response: Response, tables: Tables, scale: float) -> float:
+    """The noise is at least that of rounding, or clusters of tied responses would drive it to 0."""
+    if (least := response.least_scale()) is not None:
+        return least
+    if (limits := tables.response.get("limits")) is None:
+        steps = np.diff(np.unique(tables.rows[:: 1 + len(tables.rows) // 10_000, -1]))
+        rounding = min(steps.min() ** 2 / 12, scale / 2) if steps.size else 0.0
+    else:
+        widths = np.diff(limits[np.isfinite(limits).all(axis=1)])
+        rounding = np.median(widths) ** 2 / 12 if widths.size else 0.0
+    return max(float(rounding), 1e-6 * scale)
+
+
 def _hierarchy(
-    spec: Specification, response: Response, tables: Tables, scale: float
+    spec: Specification, response: Response, scale: float, least: float
 ) -> dict[str, float]:
     is_ordinal = not spec.likelihood.has_noise
-    # The noise is at least that of rounding, or clusters of tied responses would drive it to 0.
-    steps = np.diff(np.unique(tables.rows[:: 1 + len(tables.rows) // 10_000, -1]))
-    rounding = (
-        float(steps.min()) ** 2 / 12 if steps.size and "limits" not in tables.response else 0.0
-    )
-    least = response.least_scale() or min(max(rounding, 1e-6 * scale), scale / 2)
     # Spreads are in units of the noise, but clusters must stand out from the record's doubt too.
     noise = max(scale / NOISE_SHARE - response.recording_variance(), least)
     unit = float(np.sqrt(1 + response.recording_variance() / noise))
