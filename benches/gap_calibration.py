@@ -17,7 +17,7 @@ import polars as pl
 
 SUBJECTS, NEWCOMERS, MOST_GAPS = 80, 10, 60
 END, WINDOW, EFFECT = 365.0, 120.0, 0.3
-RUN = {"draws": 250, "burn_in": 200, "chains": 1, "threads": 1, "progress": False}
+RUN = {"draws": 150, "burn_in": 200, "chains": 2, "threads": 1, "progress": False}
 MODEL = partita.GapTimes(
     subject="id", time="day", end="end", covariates=["age", "spend"], shared=["treated"]
 )
