@@ -24,6 +24,14 @@ class MixtureFit(Fit):
         """Plots of this fit, such as `fit.plot.profiles()`. They need matplotlib."""
         return MixturePlots(self, self.posterior)
 
+    def relevance(self) -> pl.DataFrame:
+        """Which columns matter: `covariate, importance, probability`, most important first.
+
+        `importance`, from 0 to 1, is how much the column and the clusters tell of each other.
+        `probability` is that the clusters need the column, beyond what the other columns say of it.
+        """
+        return self.posterior.relevance()
+
     def impute(self, new: object) -> pl.DataFrame:
         """The table with its holes filled, each given the rest of its row.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterator
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -13,12 +12,12 @@ from scipy.special import logsumexp
 
 from partita import _core
 from partita.arrays import Floats, Integers
-from partita.data.scales import name_wild
 from partita.data.table import read_table
 from partita.engine.moves import Moves
 from partita.errors import DataError, ModelError
+from partita.joint import words
 from partita.joint.encoding import Encoding
-from partita.joint.prior import COHESION, PRIOR
+from partita.joint.prior import COHESION, PRIOR, START, default_moves
 from partita.joint.relevance import importance
 from partita.memory import require_memory, require_result
 from partita.mixture.chains import TRACED, Chains
@@ -39,17 +38,15 @@ _CHUNK_ROWS = 20_000
 _USUAL_CLUSTERS = 5
 
 
-def make_sampler(
-    model: Any, frame: pl.DataFrame, encoding: Encoding, prior: dict[str, Any], moves: Moves
-) -> Sampler:
+def make_sampler(model: Any, frame: pl.DataFrame, encoding: Encoding, moves: Moves) -> Sampler:
     numeric = [each.settings for each in encoding.numeric]
-    columns = {"numeric": numeric, "frequencies": encoding.frequencies, "prior": prior}
+    columns = {"numeric": numeric, "frequencies": encoding.frequencies}
     settings = {
         "cohesion": (model.cohesion or COHESION).settings(),
         "similarity": [],
         "nesting_mass": None,
         "watched": [],
-        "response": {"columns": columns},
+        "response": {"columns": columns | {"prior": PRIOR, "start": START}},
     }
     return Sampler(settings, encoding.tables(frame), moves)
 
@@ -74,15 +71,14 @@ class MixturePosterior(SampledPartitions):
         data: object,
         request: Request,
         workers: Workers,
-        moves: Moves,
-        prior: dict[str, Any] = PRIOR,
+        moves: Moves | None,
     ) -> Self:
         frame = read_table(data, model.columns)
         if not 2 <= frame.height <= MOST_ROWS:
             raise DataError(f"Mixture takes 2 to {MOST_ROWS:,} rows, not {frame.height:,}")
         encoding = Encoding.learn(frame)
         _require_room(encoding, request.schedule.chains * request.schedule.draws)
-        sampler = make_sampler(model, frame, encoding, prior, moves)
+        sampler = make_sampler(model, frame, encoding, moves or default_moves(frame.height))
         chains, stop = sampler.start(request, workers)
         return cls(model, frame, encoding, sampler, chains)._finished(stop, workers)
 
@@ -141,28 +137,10 @@ class MixturePosterior(SampledPartitions):
         return self.data
 
     def notes(self) -> list[str]:
-        return list(self._notes())
+        return list(words.notes(self.model, self.data, self.encoding))
 
-    def _notes(self) -> Iterator[str]:
-        numeric, data = self.encoding.numeric, self.data
-        if self.model.cohesion is None:
-            yield f"The cohesion is {COHESION}."
-        if missing := sum(data.null_count().row(0)):
-            yield f"{missing:,} missing values are integrated out."
-        kinds = {
-            "Left out as constant": [n for n in data.columns if n not in self.encoding.names],
-            "Read as rounded": [e.column.name for e in numeric if e.settings["step"]],
-            "Read as having a floor or a ceiling": [
-                each.column.name
-                for each in numeric
-                if (each.settings["floor"], each.settings["ceiling"]) != (None, None)
-            ],
-        }
-        for kind, names in kinds.items():
-            if names:
-                yield f"{kind}: {', '.join(map(repr, names[:8]))}{', ...' * (len(names) > 8)}."
-        if wild := name_wild(data, data.columns):
-            yield f"Far from all other values (counting from 0): {'; '.join(wild[:8])}."
+    def answer(self, partition: Integers) -> list[str]:
+        return words.answer(self.n_clusters(), partition, self.relevance())
 
     def traces(self) -> dict[str, Floats]:
         traces = super().traces()
@@ -171,13 +149,13 @@ class MixturePosterior(SampledPartitions):
 
     def _left_out(self, start: int, stop: int, draws: int | None) -> Floats:
         rows = _part(self.sampler.tables, start, stop)
-        labels = self._draws()[self.chosen(draws), start:stop].astype(np.uint32)
+        labels = self._draws()[self._spaced(draws), start:stop].astype(np.uint32)
         values = self.mixtures(draws).log_densities(rows, labels)
         return np.ascontiguousarray(values.T + self.encoding.log_jacobians(rows))
 
     def relevance(self) -> pl.DataFrame:
         step = max(1, self.n_subjects // 50_000)
-        draws = self._draws()[self.chosen(40), ::step]
+        draws = self._draws()[self._spaced(40), ::step]
         values, size = self.sampler.tables.response["columns"][::step], len(self.encoding.numeric)
         importances = [
             importance(column, draws, is_numeric=at < size) for at, column in enumerate(values.T)
@@ -199,7 +177,7 @@ class MixturePosterior(SampledPartitions):
         """For each predicting draw, the estimated cluster that holds most of each of its own."""
         count = int(partition.max()) + 1
         matches = []
-        for index in self.chosen(_PREDICTING):
+        for index in self._spaced(_PREDICTING):
             labels = self._draws()[index].astype(np.intp)
             pairs = labels * count + partition.astype(np.intp)
             overlaps = np.bincount(pairs, minlength=(int(labels.max()) + 1) * count)
@@ -211,7 +189,9 @@ class MixturePosterior(SampledPartitions):
         count, rng = int(partition.max()) + 1, np.random.default_rng(0)
         sizes = [
             np.bincount(match, np.bincount(self._draws()[index]), count)
-            for index, match in zip(self.chosen(_PREDICTING), self._matches(partition), strict=True)
+            for index, match in zip(
+                self._spaced(_PREDICTING), self._matches(partition), strict=True
+            )
         ]
         weights = rng.gamma(np.repeat(sizes, 10, axis=0))
         shares = weights / weights.sum(axis=1, keepdims=True)

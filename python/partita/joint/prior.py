@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from partita.engine.moves import Moves
 from partita.parts.cohesions import FiniteMixture
 
-COHESION = FiniteMixture(rate=0.1, gamma=4.0)
+COHESION = FiniteMixture(rate=0.2, gamma=8.0)
 """Unlike a Dirichlet process, it does not expect a few more tiny clusters in any table."""
 
 PRIOR: dict[str, Any] = {
@@ -19,5 +20,22 @@ PRIOR: dict[str, Any] = {
     "variance": [1.0, 0.2],
     "concentration": 1.0,
     "relevance": [2.0, 1.0],
-    "form": {"gap_mean": 0.0, "gap_spread": 3.0, "powers": [-0.5, 1.0]},
+    "form": {"gap_mean": 0.5, "gap_spread": 3.0, "powers": [0.0, 1.0]},
 }
+
+
+START = {
+    "variance": 0.6,
+    "nu": 1000.0,
+    "kappa": 5.0,
+    "eta": 1000.0,
+    "round": 4,
+    "end": 24,
+    "proposals": 100,
+}
+"""The values under which chains make their first updates, where clusters come cheap."""
+
+
+def default_moves(rows: int) -> Moves:
+    """Clusters that share a covariance seldom come or go but by a split or a merge."""
+    return Moves(start="many", effort=min(1.0, max(0.1, (1000 / rows) ** 0.5)))

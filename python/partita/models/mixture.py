@@ -60,6 +60,4 @@ class Mixture(Spec):
         request = Request.checked(draws, burn_in, thin, chains, seed)
         workers = Workers(threads, progress, executor)
         part("moves", moves, Moves)
-        return MixtureFit.of(
-            lambda: MixturePosterior.sample(self, data, request, workers, moves or Moves())
-        )
+        return MixtureFit.of(lambda: MixturePosterior.sample(self, data, request, workers, moves))

@@ -4,13 +4,37 @@ from __future__ import annotations
 
 import numpy as np
 
+from partita.arrays import Floats
+from partita.data.scales import tamed
 from partita.errors import ModelError
 from partita.parts.features import Features
 from partita.parts.priors import NormalInverseWishart, as_matrix, as_vector
 from partita.parts.similarities.base import Covariates, Term
 
-KAPPA, SHAPE, SCALE = 0.25, 2.0, 0.25
-"""The default prior of a standardised covariate: a cluster is about half as wide as the data."""
+KAPPA = 0.25
+_VARIANCE = 0.25
+"""Of a standardised covariate in a cluster, which is about half as wide as the data."""
+_FEW = 4
+_FIRMNESS = 10.0
+"""The degrees of freedom that each further column adds."""
+
+
+def _default_law(prior: NormalInverseWishart, values: Floats) -> tuple[float, Floats]:
+    """The degrees of freedom and the scale matrix, for these standardised covariates.
+
+    Half as wide in each of fifty columns is room for one row. So beyond a few columns, a prior
+    that is left wholly open keeps a cluster's share of the volume. It also grows firm about the
+    table's own correlations, or a large cluster would pay for more than its rows can repay.
+    """
+    rows, size = values.shape
+    if size <= _FEW or prior != NormalInverseWishart():
+        df = prior.df or size + 3.0
+        return df, np.eye(size) * _VARIANCE * (df - size + 1) / 2
+    df, values = size + 3.0 + _FIRMNESS * (size - _FEW), np.nan_to_num(tamed(values))
+    covariance = (values.T @ values + size * np.eye(size)) / (rows + size)
+    trust = 1 - (_FEW / size) ** 2
+    covariance = trust * covariance + (1 - trust) * np.eye(size)
+    return df, covariance * _VARIANCE ** (_FEW / size) * (df - size - 1)
 
 
 def wishart_terms(
@@ -25,12 +49,12 @@ def wishart_terms(
         raise ModelError("under a NormalInverseWishart, all continuous covariates need one power")
     if not any(distinct):
         return []
-    df = prior.df or size + 2 * SHAPE - 1
+    df, scale = _default_law(prior, continuous.read(covariates.frame))
     if df <= size - 1:
         raise ModelError(
             f"df must be above {size - 1} for {size} continuous covariates, not {df:g}"
         )
-    mean, scale = np.zeros(size), np.eye(size) * SCALE * (df - size + 1) / SHAPE
+    mean = np.zeros(size)
     if prior.mean is not None:
         mean = (as_vector("mean", prior.mean, names) - continuous.centres) / scales
     if prior.scale is not None:

@@ -19,6 +19,8 @@ pub struct Column {
     ln_frequencies: Vec<f64>,
     /// The log rising factorial of each level's mass, and last of their sum.
     rising: Vec<Tabulated>,
+    /// What one more row adds to each of those.
+    steps: Vec<Tabulated>,
 }
 
 pub struct Levels(pub Vec<Column>);
@@ -28,19 +30,18 @@ impl Levels {
         let rising = |mass: f64| {
             Tabulated::new(rows + 1, move |count| ln_gamma(mass + count) - ln_gamma(mass))
         };
+        let steps = |mass: f64| Tabulated::new(rows + 1, move |count| (mass + count).ln());
         let mut end = 0;
         let column = |(at, frequencies): (usize, &Vec<f64>)| {
             let mass = settings.prior.concentration * frequencies.len() as f64;
+            let masses = frequencies.iter().chain([&1.0]).map(|share| mass * share);
             end += frequencies.len();
             Column {
                 place: settings.numeric.len() + at,
                 levels: end - frequencies.len()..end,
                 ln_frequencies: frequencies.iter().map(|share| share.ln()).collect(),
-                rising: frequencies
-                    .iter()
-                    .chain([&1.0])
-                    .map(|share| rising(mass * share))
-                    .collect(),
+                rising: masses.clone().map(rising).collect(),
+                steps: masses.map(steps).collect(),
             }
         };
         Self(settings.frequencies.iter().enumerate().map(column).collect())
@@ -73,12 +74,6 @@ pub struct Tallies {
     fields: usize,
 }
 
-#[inline(always)]
-fn set_tally(cell: &mut CellMut, field: usize, rising: &Tabulated, count: f64) {
-    let now = rising.at(count);
-    cell.write(field, [count, rising.at(count + 1.0) - now, now - rising.at(count - 1.0)]);
-}
-
 impl Tallies {
     pub fn new(levels: &Arc<Levels>, is_relevant: &[bool]) -> Option<Self> {
         let (mut relevant, mut fields) = (Vec::new(), 0);
@@ -99,8 +94,8 @@ impl Tallies {
         for (column, first) in self.columns() {
             let counts = &counts[column.levels.clone()];
             let with_total = counts.iter().copied().chain([counts.iter().sum()]);
-            for (at, (count, rising)) in with_total.zip(&column.rising).enumerate() {
-                set_tally(&mut cell, first + TALLY * at, rising, count);
+            for (at, (count, steps)) in with_total.zip(&column.steps).enumerate() {
+                cell.write(first + TALLY * at, [count, steps.at(count), steps.at(count - 1.0)]);
             }
         }
     }
@@ -126,8 +121,14 @@ impl Score for Tallies {
             let mut cell = CellMut::new(block, lane);
             for (column, first) in self.columns().filter(|(c, _)| !subject[c.place].is_nan()) {
                 for at in [subject[column.place] as u32 as usize, column.levels.len()] {
-                    let count = cell[first + TALLY * at + COUNT] + sign;
-                    set_tally(&mut cell, first + TALLY * at, &column.rising[at], count);
+                    // One of the two logarithms is the other's old value.
+                    let (field, steps) = (first + TALLY * at, &column.steps[at]);
+                    let count = cell[field + COUNT] + sign;
+                    let tally = match sign > 0.0 {
+                        true => [count, steps.at(count), cell[field + JOIN]],
+                        false => [count, cell[field + STAY], steps.at(count - 1.0)],
+                    };
+                    cell.write(field, tally);
                 }
             }
         }

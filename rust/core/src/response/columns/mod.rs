@@ -11,6 +11,7 @@
 //! A large ν has the clusters share Ψ, and a large η draws Ψ towards the diagonal D.
 
 mod component;
+mod draws;
 mod levels;
 mod normal;
 mod predictive;
@@ -20,6 +21,7 @@ mod state;
 mod sums;
 mod transform;
 mod updates;
+mod weigh;
 
 use std::sync::Arc;
 
@@ -45,6 +47,7 @@ pub struct Settings {
     /// For each categorical column, the overall frequency of each level.
     frequencies: Vec<Vec<f64>>,
     prior: prior::Prior,
+    start: updates::Start,
 }
 
 impl Settings {

@@ -11,7 +11,7 @@ use crate::random::Stream;
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LogNormal {
-    pub median: f64,
+    median: f64,
     pub spread: f64,
     least: f64,
     most: f64,
@@ -24,6 +24,11 @@ impl LogNormal {
             true => -0.5 * ((value / self.median).ln() / self.spread).powi(2),
             false => f64::NEG_INFINITY,
         }
+    }
+
+    /// The nearest value that it allows.
+    pub fn nearest(&self, value: f64) -> f64 {
+        if self.spread > 0.0 { value.max(self.least).min(self.most) } else { self.median }
     }
 
     /// A random-walk proposal with its log prior odds, unless it is out of range.

@@ -12,6 +12,7 @@ use super::levels::Tallies;
 use super::normal::{Normal, Order};
 use super::scores::Scores;
 use super::sums::{Sums, entry};
+use super::updates::Start;
 use crate::math::matrix::packed_len;
 use crate::partition::Partition;
 use crate::random::Stream;
@@ -21,12 +22,6 @@ use crate::similarity::Similarity;
 use crate::table::Table;
 use crate::unknowns::Unknowns;
 use crate::{Control, Result};
-
-/// A chain's first updates keep its clusters equal and round, as k-means does. A covariance that
-/// was learnt from a random partition would be the whole table's, and would hide the clusters.
-pub(super) const FIRST_UPDATES: u64 = 8;
-const FIRST_VARIANCE: f64 = 0.3;
-const FIRST_NU: f64 = 1000.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Terms {
@@ -53,15 +48,14 @@ pub struct ColumnsState<'d> {
 
 impl<'d> ColumnsState<'d> {
     pub fn new(data: &'d Columns) -> Self {
-        let (size, prior) = (data.size(), &data.settings.prior);
+        let (size, Start { variance, nu, kappa, eta, .. }) = (data.size(), data.settings.start);
         let mut covariance = vec![0.0; packed_len(size)];
-        (0..size).for_each(|at| covariance[entry(at, at)] = FIRST_VARIANCE);
-        let (kappa, eta) = (prior.kappa.median, prior.eta.median);
+        (0..size).for_each(|at| covariance[entry(at, at)] = variance);
         Self {
             data,
             scores: Scores::new(data),
             sums: Sums::new(data),
-            normal: Normal { nu: FIRST_NU, kappa, eta, covariance, variances: vec![1.0; size] },
+            normal: Normal { nu, kappa, eta, covariance, variances: vec![1.0; size] },
             is_relevant: vec![true; data.table.width()],
             components: Vec::new(),
             new_component: Component::default(),
@@ -155,7 +149,8 @@ impl State for ColumnsState<'_> {
     }
 
     fn before_sweep(&mut self, _: &Partition, _: u64, _: &mut Stream) -> Option<usize> {
-        let is_held = self.age < FIRST_UPDATES || (self.data.has_missing && self.age % 2 == 1);
+        let is_held =
+            self.age < self.data.settings.start.end || (self.data.has_missing && self.age % 2 == 1);
         self.prepare(if is_held { Terms::Held } else { Terms::Collapsed });
         // A held sweep opens no cluster, so it may close none.
         is_held.then_some(1)

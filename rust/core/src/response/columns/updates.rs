@@ -2,17 +2,41 @@
 //! and then given a draw of them.
 
 use rand::RngExt;
+use serde::Deserialize;
 
+use super::Settings;
 use super::normal::Normal;
 use super::prior::accepts;
-use super::state::{ColumnsState, FIRST_UPDATES};
+use super::state::ColumnsState;
 use super::sums::{add_scaled, entry};
 use crate::partition::Partition;
 use crate::random::Stream;
 use crate::{Control, Result, vectorised};
 
-/// The proposals that fit each column's transformation by itself, to start from.
-const FIRST_PROPOSALS: usize = 150;
+/// A chain's first updates, which are not valid ones. A covariance that was learnt from a random
+/// partition would be the whole table's and would hide the clusters, so they begin equal and round,
+/// as in k-means. Then they learn their variances and columns, and only then does the prior apply.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Start {
+    pub variance: f64,
+    pub nu: f64,
+    pub kappa: f64,
+    pub eta: f64,
+    /// The ages up to which clusters are round, and those values stand and sweeps open no cluster.
+    round: u64,
+    pub end: u64,
+    /// The proposals that fit each column's transformation by itself.
+    proposals: usize,
+}
+
+const FAR_LN_GAP: f64 = 3.0;
+
+/// Up to this many rows a transformation is cheap to try, and each update tries one more.
+const FEW_ROWS: usize = 5000;
+
+/// While a chain takes in more rows, its hyperparameters need this many rounds to keep up.
+const GROWING_ROUNDS: usize = 6;
 
 /// A grid this fine, beside the column's spread, leaves its latent scores little to do. They are
 /// drawn once in this many updates.
@@ -27,7 +51,8 @@ fn assigned(clusters: &Partition) -> Vec<u32> {
 }
 
 impl ColumnsState<'_> {
-    /// Makes each column about normal as a whole, so that no chain begins by splitting skew.
+    /// Takes the skew out of each column as a whole, so that no chain begins by splitting it. One
+    /// pole stays far off, as two near ones would squeeze a column's two modes into one.
     pub(super) fn fit_forms(&mut self, clusters: &Partition, stream: &mut Stream) {
         let (mut forms, rows) = (self.scores.forms(), assigned(clusters));
         if let Some(prior) = self.data.settings.prior.form {
@@ -38,10 +63,12 @@ impl ColumnsState<'_> {
                     proposal.ln_jacobian - 0.5 * rows.len() as f64 * (1.0 + squares).ln()
                 };
                 let mut current = ln_likelihood(*form);
-                for _ in 0..FIRST_PROPOSALS {
-                    let Some((new, ln_odds)) = prior.propose(*form, rows.len(), stream) else {
+                for _ in 0..self.data.settings.start.proposals {
+                    let Some((mut new, ln_odds)) = prior.propose(*form, rows.len(), stream) else {
                         continue;
                     };
+                    let farther = usize::from(new[1] > new[0]);
+                    new[farther] = new[farther].max(FAR_LN_GAP);
                     let proposed = ln_likelihood(new);
                     if accepts(proposed - current + ln_odds, stream) {
                         (*form, current) = (new, proposed);
@@ -58,17 +85,40 @@ impl ColumnsState<'_> {
         stream: &mut Stream,
         control: &Control,
     ) -> Result<()> {
-        let (size, prior) = (self.data.size(), &self.data.settings.prior);
-        if self.age == FIRST_UPDATES {
-            self.normal.nu = prior.nu.median;
+        let (size, Settings { prior, start, .. }) = (self.data.size(), &self.data.settings);
+        if self.age == start.end {
+            let Normal { nu, kappa, eta, .. } = &mut self.normal;
+            (*nu, *kappa) = (prior.nu.nearest(*nu), prior.kappa.nearest(*kappa));
+            *eta = prior.eta.nearest(*eta);
         }
-        // Ψ has a few draws to leave its first value, before anything is judged by it.
-        if self.age >= 2 * FIRST_UPDATES {
-            self.draw_relevance_of_levels(stream);
-            if size > 0 {
-                self.draw_collapsed(clusters, stream, control)?;
+        if self.age < start.end {
+            if 2 * self.age >= start.round + start.end {
+                self.draw_relevance(size, stream, control)?;
             }
+            self.draw_given_components(clusters, stream, control)?;
+            self.normal.eta = start.eta;
+            return Ok(());
         }
+        let (is_growing, proposals) =
+            (clusters.assigned() < self.data.table.rows(), size.div_ceil(COLUMNS_PER_PROPOSAL));
+        for _ in 0..if is_growing { GROWING_ROUNDS } else { 1 } {
+            self.draw_relevance(proposals, stream, control)?;
+            if size > 0 {
+                self.draw_collapsed(proposals, clusters, stream, control)?;
+            }
+            self.draw_given_components(clusters, stream, control)?;
+        }
+        Ok(())
+    }
+
+    /// Draws the components, and given them the latent scores and Ψ.
+    fn draw_given_components(
+        &mut self,
+        clusters: &Partition,
+        stream: &mut Stream,
+        control: &Control,
+    ) -> Result<()> {
+        let (size, Settings { prior, start, .. }) = (self.data.size(), &self.data.settings);
         let order = self.order();
         let precisions;
         (self.components, self.new_component, precisions) =
@@ -81,7 +131,7 @@ impl ColumnsState<'_> {
                 self.scores.draw_column(at, &self.components, clusters, &mut self.sums, stream);
             }
         }
-        if self.age >= FIRST_UPDATES && size > 0 {
+        if self.age >= start.round && size > 0 {
             self.normal.draw_covariance(prior, &precisions, &order, clusters.clusters(), stream);
         }
         Ok(())
@@ -93,7 +143,16 @@ impl ColumnsState<'_> {
         self.data.settings.prior.ln_odds_of_relevance(others, self.is_relevant.len())
     }
 
-    fn draw_relevance_of_levels(&mut self, stream: &mut Stream) {
+    /// Draws every categorical column's relevance, and proposes to change some numeric ones'.
+    fn draw_relevance(
+        &mut self,
+        proposals: usize,
+        stream: &mut Stream,
+        control: &Control,
+    ) -> Result<()> {
+        if self.data.settings.prior.relevance.is_none() {
+            return Ok(());
+        }
         for column in &self.data.levels.0 {
             let gains = self.sums.occupied().map(|sums| {
                 column.ln_marginal(&sums.counts, true) - column.ln_marginal(&sums.counts, false)
@@ -102,44 +161,49 @@ impl ColumnsState<'_> {
             self.is_relevant[column.place] =
                 stream.random::<f64>() * (1.0 + (-ln_odds).exp()) < 1.0;
         }
+        if proposals == 0 {
+            return Ok(());
+        }
+        // The evidence of all scores as one group does not depend on which are relevant.
+        let total = self.sums.total();
+        let ln_gain = |state: &Self| {
+            let order = state.order();
+            state.normal.ln_clustered(&state.sums, &order)
+                - state.normal.ln_pooled(&total, order.leading())
+        };
+        let mut current = ln_gain(self);
+        for column in self.some_columns(proposals, stream) {
+            control.check()?;
+            self.is_relevant[column] ^= true;
+            let sign = if self.is_relevant[column] { 1.0 } else { -1.0 };
+            let proposed = ln_gain(self);
+            if accepts(proposed - current + sign * self.ln_odds_of_relevance(column), stream) {
+                current = proposed;
+            } else {
+                self.is_relevant[column] ^= true;
+            }
+        }
+        Ok(())
     }
 
-    /// Metropolis steps for some numeric columns' relevance and transformations, and for ν or κ.
+    fn some_columns(&self, count: usize, stream: &mut Stream) -> Vec<usize> {
+        let (size, first) = (self.data.size(), stream.random_range(0..self.data.size()));
+        (first..first + count).map(|turn| turn % size).collect()
+    }
+
+    /// Metropolis steps for ν or κ, and for some columns' transformations.
     fn draw_collapsed(
         &mut self,
+        proposals: usize,
         clusters: &Partition,
         stream: &mut Stream,
         control: &Control,
     ) -> Result<()> {
-        let (size, prior) = (self.data.size(), &self.data.settings.prior);
-        let proposals = size.div_ceil(COLUMNS_PER_PROPOSAL);
-        let first = self.age as usize * proposals;
-        let columns = (first..first + proposals).map(|turn| turn % size);
-        if prior.relevance.is_some() {
-            // The evidence of all scores as one group does not depend on which are relevant.
-            let total = self.sums.total();
-            let ln_gain = |state: &Self| {
-                let order = state.order();
-                state.normal.ln_clustered(&state.sums, &order)
-                    - state.normal.ln_pooled(&total, order.leading())
-            };
-            let mut current = ln_gain(self);
-            for column in (0..proposals).map(|_| stream.random_range(0..size)).collect::<Vec<_>>() {
-                control.check()?;
-                self.is_relevant[column] ^= true;
-                let sign = if self.is_relevant[column] { 1.0 } else { -1.0 };
-                let proposed = ln_gain(self);
-                if accepts(proposed - current + sign * self.ln_odds_of_relevance(column), stream) {
-                    current = proposed;
-                } else {
-                    self.is_relevant[column] ^= true;
-                }
-            }
-        }
+        let prior = &self.data.settings.prior;
         let order = self.order();
         let mut current = self.normal.ln_evidence(&self.sums, &order);
         let Normal { nu, kappa, .. } = self.normal;
-        let proposal = match self.age % 3 {
+        let proposal = match stream.random_range(0..3) {
             0 => prior.kappa.propose(kappa, stream).map(|(kappa, odds)| (nu, kappa, odds)),
             _ => prior.nu.propose(nu, stream).map(|(nu, odds)| (nu, kappa, odds)),
         };
@@ -152,7 +216,8 @@ impl ColumnsState<'_> {
                 (self.normal.nu, self.normal.kappa) = (nu, kappa);
             }
         }
-        for column in columns {
+        let proposals = proposals + usize::from(clusters.assigned() <= FEW_ROWS);
+        for column in self.some_columns(proposals, stream) {
             control.check()?;
             self.draw_form(column, clusters, &mut current, stream);
         }

@@ -8,32 +8,19 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
 
 from partita.arrays import Floats
-from partita.data.table import read_table
-from partita.extras import import_extra
 from partita.models.ppmx import PPMx
 from partita.parts.likelihoods import Probit
 from partita.results.fit import Fit
-
-import_extra("sklearn", package="scikit-learn", extra="sklearn", purpose="partita.sklearn")
-
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
-from sklearn.utils import check_consistent_length, check_random_state  # noqa: E402
-from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
-from sklearn.utils.validation import (  # noqa: E402
-    check_array,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
-
-__all__ = ["PPMxClassifier", "PPMxRegressor"]
-
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
+from partita.sklearn.base import TableEstimator
 
 
-class _Estimator(BaseEstimator):  # type: ignore[misc]
+class _Estimator(TableEstimator):
     def __init__(
         self,
         *,
@@ -65,23 +52,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.threads = threads
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _read(self, X: Any, *, reset: bool) -> pl.DataFrame:
-        """A frame keeps its names and types. An array's columns are the numbers x0, x1, ..."""
-        framed = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-        if framed:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            columns = list(read_table(X, list(X.columns)))
-        else:
-            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-            columns = [pl.Series(values, nan_to_null=True) for values in X.T]
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
-        return pl.DataFrame(dict(zip(map(str, names), columns, strict=True)))
-
     def _training(self, X: Any, y: ArrayLike | None) -> tuple[pl.DataFrame, NDArray[Any]]:
         if y is None:
             raise ValueError(
@@ -96,7 +66,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             input_name="y",
         )
         check_consistent_length(range(table.height), target)
-        self._text_columns = {c.name for c in table if c.dtype in _TEXT}
         return table, target
 
     def _fit(self, table: pl.DataFrame, y: NDArray[Any], default_likelihood: Any) -> Fit:
@@ -117,26 +86,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             covariates=every if self.covariates is None else self.covariates,
             **{name: part for name, part in parts.items() if part is not None},
         )
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        return model.fit(
-            table.with_columns(pl.Series(response, y)),
-            draws=self.draws,
-            burn_in=self.burn_in,
-            thin=self.thin,
-            chains=self.chains,
-            seed=seed,
-            threads=self.threads,
-            progress=False,
-        )
-
-    def _new(self, X: Any) -> pl.DataFrame:
-        """Any fold may hold a level that the others lack, so text is taken at its word."""
-        check_is_fitted(self)
-        table = self._read(X, reset=False)
-        text = (c for c in table if c.name in self._text_columns and c.dtype == pl.String)
-        return table.with_columns(column.cast(pl.Categorical) for column in text)
+        return model.fit(table.with_columns(pl.Series(response, y)), **self._schedule())
 
 
 class PPMxRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
