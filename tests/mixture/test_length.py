@@ -91,11 +91,11 @@ def test_ctrl_c_stops_the_threads_of_an_executor():
     with ThreadPoolExecutor(2) as pool:
         for seconds in (0.5, 2, 8):  # A busy machine needs longer to reach its first draw.
             with pytest.raises(KeyboardInterrupt) as stop, ctrl_c_after(seconds):
-                chosen(LINE, draws=100_000, burn_in=32, thin=16, executor=pool)
+                chosen(LINE, draws=100_000, burn_in=10, thin=20, executor=pool)
             if getattr(stop.value, "fit", None) is not None:
                 break
     kept = stop.value.fit.labels.shape[1]
     assert 0 < kept < 100_000
     with unsettled():
         resumed = stop.value.fit.extend(5)
-    assert_same_fit(resumed, chosen(LINE, draws=kept + 5, burn_in=32, thin=16), LINE[:3])
+    assert_same_fit(resumed, chosen(LINE, draws=kept + 5, burn_in=10, thin=20), LINE[:3])

@@ -78,6 +78,15 @@ def test_power_goes_to_the_covariate_that_tells_the_clusters_apart():
     assert sum(powers.values()) <= 0.5
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_binary_response_keeps_two_groups_with_opposite_slopes(seed):
+    rng = np.random.default_rng(seed)
+    group, (a, b) = rng.integers(0, 2, N), rng.uniform(-2, 2, (2, N))
+    y = np.where(group, 0.5 - 1.5 * b, 1.5 * b - 0.5) + rng.normal(size=N) > 0
+    fitted = ppmx({"a": a + 4 * group, "b": b, "y": y}, likelihood=partita.Probit())
+    assert adjusted_rand_score(group, fitted.partition()) >= 0.7
+
+
 def test_importance_is_the_share_of_variance_that_a_covariate_explains():
     rng = np.random.default_rng(6)
     found = importances(ppmx(line(400, rng).with_columns(junk=rng.poisson(0.5, 400))))

@@ -19,6 +19,7 @@ from partita.mixture.powers import learnt_powers
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
 from partita.mixture.tables import Tables
+from partita.parts.similarities import Covariates
 from partita.running.length import Request
 from partita.running.workers import Workers
 
@@ -27,10 +28,14 @@ _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
 _LEARNING_DRAWS = np.array([11, 21, 31])
 _CLEAR_SHARE = 0.1
 """A clear gain is four standard errors, and this share of the trend's gain over one regression."""
-_LEAST_JUMP = 2.2
-"""Lines that follow a bend give 1.4 to 1.9, since their boundary is soft."""
+_LEAST_JUMP, _JUMP_PER_ERROR = 2.2, 1 / 3
+"""Lines that follow a bend give 1.4 to 2.2, since their boundary is soft, and up to 3 where they
+follow it badly."""
 _LEAST_SPLIT = 0.02
 """With a smaller share of the subjects outside the largest cluster, there is nothing to predict."""
+_ALONE = 2
+_PRICE = 4.0
+"""Of a unit of power, in log score. It is about the Monte Carlo error of a trial."""
 
 
 def with_defaults(problem: Problem, threads: int | None) -> Problem:
@@ -52,19 +57,16 @@ def with_defaults(problem: Problem, threads: int | None) -> Problem:
 def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
     """A surface can follow a jump, and a few lines can follow a bend, about as well as each other.
 
-    So where the scores are close, the clusters stay only if there is a jump between them. Lines
-    under little noise show small jumps too, but lose to the trend even away from their boundaries.
+    So where the scores are close, the clusters stay only if there is a jump between them, and the
+    better the trend scores, the larger that jump must be.
     """
     gains = trend.scores() - clusters.scores()
-    gain, error = gains.mean(), 2 * gains.std() / np.sqrt(len(gains))
+    gain, error = gains.mean(), max(gains.std() / np.sqrt(len(gains)), 1e-12)
     assert trend.problem.surface is not None
-    is_clear = gain > max(2 * error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0])
-    if is_clear or gain < -error:
-        return bool(is_clear)
-    if clusters.jump() < _LEAST_JUMP:
+    if gain > max(4 * error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0]):
         return True
-    certainty = clusters.assignments.max(axis=1)
-    return bool(gain > error and gains[certainty >= np.median(certainty)].mean() > 0)
+    least_jump = _LEAST_JUMP + _JUMP_PER_ERROR * np.clip(gain / error, 0, 4)
+    return bool(gain > -2 * error and clusters.jump() < least_jump)
 
 
 class Trial:
@@ -141,4 +143,22 @@ class Trial:
             )
         patches = self.chains.patch_labels[:, _LEARNING_DRAWS].reshape(clusters.shape)
         sample = dataclasses.replace(covariates, frame=covariates.frame[self.subjects])
-        return problem.with_powers(covariates, learnt_powers(sample, patches, clusters))
+        powers = learnt_powers(sample, patches, clusters)
+        if problem.spec.likelihood.has_noise or problem.surface:
+            return problem.with_powers(covariates, powers)
+        return self._best_of(covariates, powers)
+
+    def _best_of(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
+        """Levels say so little of their clusters that these may dissolve under lower powers, or
+        be merely the patches of high and of low responses. So the learnt powers must compete with
+        the first ones, and with each of the strongest covariates alone."""
+        strongest = sorted(filter(powers.__getitem__, powers), key=lambda name: -powers[name])
+        alone = [{each: float(each == name) for each in powers} for name in strongest[:_ALONE]]
+        trials = [
+            Trial(self.problem.with_powers(covariates, each), self.threads)
+            for each in [powers, *(each for each in alone if each != powers)]
+        ]
+        return max([self, *trials], key=Trial._priced_score).problem
+
+    def _priced_score(self) -> float:
+        return float(self.scores().sum() - _PRICE * sum(self.problem.powers.values()))
