@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from partita.checks import choice, integer
+from partita.checks import choice, integer, number
 from partita.errors import ModelError
 
 
@@ -41,5 +41,9 @@ class Moves:
         choice("start", self.start, ["dispersed", "many", "one", "singletons"])
         if self.held_from is not None:
             integer("held_from", self.held_from, least=2, most=2**31)
+        if self.reuse is not None:
+            integer("reuse", self.reuse, least=1, most=16)
+        number("reallocation", self.reallocation, least=0, below=10)
+        number("effort", 0 if self.effort is None else self.effort, least=0, below=10)
         if not (self.gibbs or self.split_merge):
             raise ModelError("a chain needs gibbs or split_merge")

@@ -65,7 +65,9 @@ class Chains:
         if not len(self.joined("cluster_of")):
             return self.patch_labels
         require_memory(self.patch_labels.nbytes, "the labels", "fit with fewer draws")
-        return self.some_labels(np.arange(self.patch_labels.shape[1])).reshape(self.patch_labels.shape)
+        return self.some_labels(np.arange(self.patch_labels.shape[1])).reshape(
+            self.patch_labels.shape
+        )
 
     def some_labels(self, draws: Integers) -> Integers:
         """The same for those of each chain's labelled draws, chain after chain."""
@@ -100,9 +102,13 @@ class Chains:
 
         def kept(name: str, counts: Integers) -> NDArray[Any]:
             rows = self.joined(name)
-            return rows[is_kept if len(rows) == len(is_kept) else is_kept.repeat(counts)[: len(rows)]]
+            return rows[
+                is_kept if len(rows) == len(is_kept) else is_kept.repeat(counts)[: len(rows)]
+            ]
 
-        unknowns = {name: kept(name, clusters) for name in self.draws[0].keys() - {*TRACED, "cluster_of"}}
+        unknowns = {
+            name: kept(name, clusters) for name in self.draws[0].keys() - {*TRACED, "cluster_of"}
+        }
         counts = {"clusters": clusters[is_kept], "patches": patches[is_kept]}
         choice = {"chosen": chosen.tolist(), "seed": self.schedule.seed}
         return counts | choice | {"cluster_of": kept("cluster_of", patches), "unknowns": unknowns}
@@ -114,7 +120,15 @@ class Chains:
             arrays |= {f"draws/{index}/{name}": array for name, array in draws.items()}
             arrays |= {f"state/{index}/{name}": array for name, array in last.items()}
         states = [{"iteration": state.iteration, "stream": state.stream} for state in self.states]
-        return Saved({"early": self.early, "label_step": self.label_step, "is_thorough": self.is_thorough, "states": states}, arrays)
+        return Saved(
+            {
+                "early": self.early,
+                "label_step": self.label_step,
+                "is_thorough": self.is_thorough,
+                "states": states,
+            },
+            arrays,
+        )
 
     @classmethod
     def from_saved(cls, schedule: Schedule, saved: Saved) -> Chains:
@@ -138,7 +152,15 @@ class Chains:
             )
             draws.append(under(f"draws/{index}/"))
         labels: Any = saved.arrays["labels"]
-        chains = cls(schedule, int(saved.values["early"]), labels, draws, states, int(saved.values.get("label_step", 1)), bool(saved.values.get("is_thorough")))
+        chains = cls(
+            schedule,
+            int(saved.values["early"]),
+            labels,
+            draws,
+            states,
+            int(saved.values.get("label_step", 1)),
+            bool(saved.values.get("is_thorough")),
+        )
         chains._check()
         return chains
 
@@ -149,7 +171,8 @@ class Chains:
         is_whole = (
             labels.dtype.kind == "u"
             and len(self.draws) == schedule.chains
-            and labels.shape[:2] == (schedule.chains, len(range(0, schedule.draws, self.label_step)))
+            and labels.shape[:2]
+            == (schedule.chains, len(range(0, schedule.draws, self.label_step)))
             and all(
                 len(chain[name]) == schedule.draws and np.isfinite(chain[name]).all()
                 for chain in self.draws

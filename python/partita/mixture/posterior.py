@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from partita import _core
@@ -86,7 +88,9 @@ class SampledPartitions(Posterior):
 
     def log_likelihood(self, start: int, stop: int) -> Floats:
         if self.label_step > 1:
-            raise ModelError("so large a fit keeps too few labels for this; pass log_likelihood=False")
+            raise ModelError(
+                "so large a fit keeps too few labels for this; pass log_likelihood=False"
+            )
         shape = self.schedule.chains, self.schedule.draws
         return self._left_out(start, stop, shape[0] * shape[1]).reshape(*shape, stop - start)
 
@@ -99,6 +103,18 @@ class SampledPartitions(Posterior):
     def check(self) -> None:
         """Fails unless the draws and states are those of the model, as a saved file's may not
         be."""
+        tables = self.sampler.tables
+        most = max(10**6, tables.count, *map(len, tables.response.values()))
+        if any(count > most for count in _whole_numbers(self.sampler.settings)):
+            raise ValueError("a count in the settings is out of range")
         for state in self.chains.states:
             self.sampler.core.check(state)
         self.predictor(1)
+
+
+def _whole_numbers(plain: object) -> Iterator[int]:
+    if isinstance(plain, int):
+        yield plain
+    elif isinstance(plain, dict | list):
+        for item in plain.values() if isinstance(plain, dict) else plain:
+            yield from _whole_numbers(item)

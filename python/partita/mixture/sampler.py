@@ -80,7 +80,9 @@ class Sampler:
 
     def _empty(self, schedule: Schedule, early: int, is_thorough: bool = False) -> Chains:
         labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
-        return Chains(schedule, early, labels, [{}] * schedule.chains, [], self._label_step, is_thorough)
+        return Chains(
+            schedule, early, labels, [{}] * schedule.chains, [], self._label_step, is_thorough
+        )
 
     @property
     def _label_step(self) -> int:

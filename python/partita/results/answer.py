@@ -18,7 +18,9 @@ _TELLS_APART = 0.25
 """The covariates tell clusters apart if they remove this share of a blind guess's errors."""
 
 
-def in_words(posterior: Posterior, partition: Integers, assign: Callable[[Integers], Floats]) -> list[str]:
+def in_words(
+    posterior: Posterior, partition: Integers, assign: Callable[[Integers], Floats]
+) -> list[str]:
     """`assign` gives some subjects' probabilities of each cluster, from their covariates alone."""
     law, sizes = posterior.n_clusters(), np.bincount(partition)
     chance = f"{law.filter(pl.col('k') > 1)['probability'].sum():.0%}"
@@ -26,14 +28,31 @@ def in_words(posterior: Posterior, partition: Integers, assign: Callable[[Intege
     odd = int(sizes.sum() - sizes[large].sum())
     if not large.size:
         return ["The data are too few, or too scattered, to show subgroups."]
-    apart = [f"{odd:,} of the subjects {'stands' if odd == 1 else 'stand'} apart, in too small a cluster to describe."] if odd else []
+    apart = (
+        [
+            f"{odd:,} of the subjects {'stands' if odd == 1 else 'stand'} apart, in too small a "
+            "cluster to describe."
+        ]
+        if odd
+        else []
+    )
     if len(large) == 1:
         if float(chance[:-1]) < 50 or odd:
-            return [f"No subgroups were found: one cluster describes the data. The probability of more than one, however small, is {chance}.", *apart]
-        return [f"No subgroups can be named. More than one cluster is likely ({chance}), but they overlap too much to say who is in which, as when the noise is not normal."]
-    listed = ", ".join(f"{size:,}" for size in sizes[large[:8]]) + (", ..." if len(large) > 8 else "")
+            return [
+                "No subgroups were found: one cluster describes the data. The probability of "
+                f"more than one, however small, is {chance}.",
+                *apart,
+            ]
+        return [
+            f"No subgroups can be named. More than one cluster is likely ({chance}), but they "
+            "overlap too much to say who is in which, as when the noise is not normal."
+        ]
+    listed = ", ".join(f"{size:,}" for size in sizes[large[:8]]) + (
+        ", ..." if len(large) > 8 else ""
+    )
     return [
-        f"There are {len(large):,} clusters, of {listed} subjects. The probability of more than one is {chance}.",
+        f"There are {len(large):,} clusters, of {listed} subjects. The probability of more than "
+        f"one is {chance}.",
         *apart,
         _differences(posterior.cluster_coefficients(partition, 0.9)[large]),
         _separation(posterior, partition, assign),
@@ -48,14 +67,18 @@ def _differences(table: pl.DataFrame) -> str:
         if lower.max() > upper.min():
             what = f"the slope on {name[5:-1]}" if name.startswith("beta[") else f"the {name}"
             clarity = np.ptp(mean) / np.mean(upper - lower)
-            found.append((-clarity, f"{what} ({cell(float(mean.min()))} to {cell(float(mean.max()))})"))
+            found.append(
+                (-clarity, f"{what} ({cell(float(mean.min()))} to {cell(float(mean.max()))})")
+            )
     if not found:
         return "No one parameter clearly differs between them."
     more = f", and in {len(found) - 3} more" if len(found) > 3 else ""
     return f"They differ in {', '.join(text for _, text in sorted(found)[:3])}{more}."
 
 
-def _separation(posterior: Posterior, partition: Integers, assign: Callable[[Integers], Floats]) -> str:
+def _separation(
+    posterior: Posterior, partition: Integers, assign: Callable[[Integers], Floats]
+) -> str:
     hidden = "so they describe the shape of the noise, or groups that no covariate records"
     if not posterior.roles.covariates:
         return f"The model has no covariates to tell them apart, {hidden}."

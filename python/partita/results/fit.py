@@ -35,7 +35,8 @@ _LOSSES = ("vi", "binder")
 
 
 class Fit(ABC):
-    """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input order."""
+    """A fitted model. Tables are Polars frames, arrays are NumPy, and subjects are in input
+    order."""
 
     models: ClassVar[str]
     """The models whose fits are of this class."""

@@ -105,7 +105,10 @@ def law_of_k(posterior: Posterior) -> Section:
 def is_quick_to_search(posterior: Posterior) -> bool:
     """Whether a summary may look for the point estimate unasked."""
     schedule = posterior.schedule
-    return posterior.n_subjects * schedule.chains * schedule.draws / posterior.label_step <= _QUICK_LABELS
+    return (
+        posterior.n_subjects * schedule.chains * schedule.draws / posterior.label_step
+        <= _QUICK_LABELS
+    )
 
 
 def cluster_sections(posterior: Posterior, partition: Integers | None) -> list[Section]:

@@ -35,6 +35,8 @@ class Request:
     schedule: Schedule
     chooses_burn_in: bool
     chooses_thin: bool
+    row_cost: float = 1.0
+    """How many of the budget's visits one row of this model is worth."""
 
     @classmethod
     def checked(
@@ -57,7 +59,7 @@ def longer(request: Request, schedule: Schedule, traces: Floats, rows: int) -> S
     effective = np.fmin.reduce(sizes, initial=traces[0].size) / schedule.chains
     if effective >= _ENOUGH and not (r_hats > _AGREEMENT).any():
         return None
-    most = int(np.clip(_MOST_VISITS / (JUDGED_DRAWS * rows), 1, _MOST_THIN))
+    most = int(np.clip(_MOST_VISITS / (JUDGED_DRAWS * rows * request.row_cost), 1, _MOST_THIN))
     most = most if request.chooses_thin else schedule.thin
     is_first = schedule.burn_in == FIRST_BURN_IN
     if schedule.thin >= most and not (is_first and rows <= _MOST_ROWS_TO_REPEAT):

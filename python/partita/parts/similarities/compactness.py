@@ -80,7 +80,9 @@ class Compactness(Similarity):
         return self.lam is None and self.power is None and self.decay != "tlogt"
 
     def terms(self, covariates: Covariates, powers: dict[str, float]) -> list[Term]:
-        continuous = Features(tuple(f for f in covariates.continuous.features if powers[f.name] and not f.constant))
+        continuous = Features(
+            tuple(f for f in covariates.continuous.features if powers[f.name] and not f.constant)
+        )
         flags = [
             Feature(column, level, centre=0.5, scale=0.5)
             for column in covariates.categorical
@@ -102,6 +104,8 @@ class Compactness(Similarity):
         strengths = {"lam": self.lam, "power": self.power or 1.0, "binary_weight": weight}
         if self.lam is None:
             strengths |= self._calibrated(values[:, :size], values[:, size:], weight)
+        if self.leaves_covariates_open:
+            strengths["power"] = max(powers.values()) * (strengths["power"] or 1.0)
         settings = {
             "decay": self.decay,
             "alpha": self.alpha,

@@ -1,5 +1,8 @@
 //! One chain: its state and one iteration.
 
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
 use super::clustering::Clustering;
 use super::gibbs::Gibbs;
 use super::split_merge::SplitMerge;
@@ -147,23 +150,37 @@ impl<'m> Chain<'m> {
 
     /// What this draw would predict at each watched subject's covariates, on the response's own
     /// scale. The weights are upper bounds, which is near enough to diagnose the chains.
-    pub fn predictions(&self) -> Vec<f64> {
-        let (state, mut weights) = (&self.state, Weights::default());
+    pub fn predictions(&mut self) -> Vec<f64> {
+        let (state, mut weights, mut stream) =
+            (&self.state, Weights::default(), self.stream.clone());
+        stream.jump();
+        stream.long_jump();
         let mut predict = |subject: usize| {
             weights.gains.reset(state.joins.blocks(), None);
             for (term, bank, rows) in state.similarity.iter().map(|tracked| tracked.with(subject)) {
                 term.score.gains(bank, rows, &mut weights.gains);
             }
             vectorised!(|isa| weights.exponentiate(isa, &state.joins, 0.0));
-            let (mut sum, mut total) = (0.0, f64::MIN_POSITIVE);
+            let mut by_cluster = vec![0.0; state.clusters().span()];
             for (patch, _) in state.patches.occupied() {
                 let cluster = state
                     .nest
                     .as_ref()
                     .map_or(patch, |nest| nest.nesting.cluster_of[patch] as usize);
-                let weight = weights.upper[patch / LANES][patch % LANES];
-                (sum, total) =
-                    (sum + weight * self.response.location(cluster, subject), total + weight);
+                by_cluster[cluster] += weights.upper[patch / LANES][patch % LANES];
+            }
+            let (total, mut sum) = (by_cluster.iter().sum::<f64>(), 0.0);
+            for (slot, weight) in
+                by_cluster.iter().enumerate().filter(|(_, weight)| **weight > 1e-6 * total)
+            {
+                let terms =
+                    self.response.terms(Phase::Sweep).iter().map(|tracked| tracked.with(subject));
+                let error: f64 = terms
+                    .map(|(term, bank, rows)| term.score.standard_error(bank.cell(slot), rows))
+                    .sum();
+                sum += weight
+                    * (self.response.location(slot, subject)
+                        + error * stream.sample::<f64, _>(StandardNormal));
             }
             Some(sum / total).filter(|value| value.is_finite()).unwrap_or(0.0)
         };

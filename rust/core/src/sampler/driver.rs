@@ -98,10 +98,10 @@ pub fn advance(
 impl Record {
     fn keep(&mut self, chain: &mut Chain, has_labels: bool) {
         self.ln_likelihood.push(chain.ln_likelihood());
+        self.predictions.extend(chain.predictions());
         let (patches, clusters) = (&chain.state.patches, chain.state.clusters());
         self.clusters.push(clusters.clusters() as u32);
         self.patches.push(patches.clusters() as u32);
-        self.predictions.extend(chain.predictions());
         let order = chain.save(false, &mut self.unknowns, &mut self.cluster_of);
         if !has_labels {
             return;

@@ -74,6 +74,11 @@ pub trait Score: Send + Sync {
         0.0
     }
 
+    /// The standard error of a cluster's regression at a subject, if the score integrates it out.
+    fn standard_error(&self, _cell: Cell, _subject: &[f64]) -> f64 {
+        0.0
+    }
+
     fn pooled(&self) -> Option<&dyn Pooled> {
         None
     }

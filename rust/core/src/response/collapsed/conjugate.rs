@@ -310,6 +310,14 @@ impl Score for Conjugate {
             - self.ln_score(cell, members)
     }
 
+    fn standard_error(&self, cell: Cell, subject: &[f64]) -> f64 {
+        let Some(x) = subject.get(..self.base.mean.len()).map(Vector::from_column_slice) else {
+            return 0.0;
+        };
+        let Posterior { covariance, shape, scale, .. } = self.posterior(cell);
+        (x.dot(&(covariance * &x)).max(0.0) * shape.map_or(1.0, |shape| scale / shape)).sqrt()
+    }
+
     fn pooled(&self) -> Option<&dyn Pooled> {
         Some(self)
     }

@@ -143,6 +143,10 @@ impl Score for Held {
         self.conjugate.ln_occam_factor(cell, members, stream)
     }
 
+    fn standard_error(&self, cell: Cell, subject: &[f64]) -> f64 {
+        self.conjugate.standard_error(cell, subject)
+    }
+
     fn pooled(&self) -> Option<&dyn Pooled> {
         self.conjugate.pooled()
     }
