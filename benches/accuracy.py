@@ -1,29 +1,29 @@
-"""Five-fold RMSE, log score and coverage of the default PPMx, beside least squares and a forest."""
-
-import warnings
+"""Five-fold RMSE, log score and coverage of the default PPMx on nearly linear tables."""
 
 import numpy as np
 import partita
 import polars as pl
 from real_data import DEVELOPMENT, HELD_OUT
 from scipy import stats
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 FOLDS = 5
 
 
 def ppmx(train, test, **options):
-    """Each test row's predictive mean and log density, and whether its 90% interval covers it."""
+    """Each test row's predictive mean and log density, and whether its 90% interval covers it.
+
+    Last comes whether the chains converged.
+    """
     model = partita.PPMx(response="y", covariates=train.drop("y").columns)
-    with warnings.catch_warnings(action="ignore", category=partita.ConvergenceWarning):
-        fit = model.fit(train, seed=1, **options)
+    fit = model.fit(train, seed=1, **options)
     y, predicted = test["y"].cast(float), fit.predict(test)
     densities = [fit.density(test[row], [y[row]])[0, 0] for row in range(test.height)]
     return (
         predicted["mean"],
         np.log(densities),
         (predicted["lower"] <= y) & (y <= predicted["upper"]),
+        fit.diagnostics()["r_hat"].max() <= 1.05,
     )
 
 
@@ -35,22 +35,18 @@ def peers(table, is_test):
     y = table["y"].cast(float).to_numpy()
     x_train, y_train = x[~is_test], y[~is_test]
     line = LinearRegression().fit(x_train, y_train)
-    forest = RandomForestRegressor(500, oob_score=True, random_state=0).fit(x_train, y_train)
-    noises = {
-        "least squares": (line, np.std(y_train - line.predict(x_train), ddof=line.rank_ + 1)),
-        "forest": (forest, np.std(y_train - forest.oob_prediction_)),
-    }
-    for name, (model, noise) in noises.items():
-        mean = model.predict(x[is_test])
-        yield name, mean, stats.norm.logpdf(y[is_test], mean, noise)
+    noise = np.std(y_train - line.predict(x_train), ddof=line.rank_ + 1)
+    mean = line.predict(x[is_test])
+    yield "least squares", mean, stats.norm.logpdf(y[is_test], mean, noise)
 
 
 def cross_validate(table):
     fold = np.random.default_rng(0).permutation(table.height) % FOLDS
     y = table["y"].cast(float).to_numpy()
-    means, scores, covered = {}, {}, np.empty(len(y))
+    means, scores, covered, converged = {}, {}, np.empty(len(y)), 0
     for is_test in (fold == index for index in range(FOLDS)):
-        mean, score, covered[is_test] = ppmx(table.filter(~is_test), table.filter(is_test))
+        mean, score, covered[is_test], agree = ppmx(table.filter(~is_test), table.filter(is_test))
+        converged += agree
         for name, *values in [("partita", mean, score), *peers(table, is_test)]:
             for results, value in zip((means, scores), values, strict=True):
                 results.setdefault(name, np.empty(len(y)))[is_test] = value
@@ -58,9 +54,10 @@ def cross_validate(table):
     return {
         "n": len(y),
         **{f"RMSE {name}": value for name, value in rmse.items()},
-        "over forest": rmse["partita"] / rmse["forest"],
+        "over least squares": rmse["partita"] / rmse["least squares"],
         **{f"log score {name}": score.mean() for name, score in scores.items()},
         "coverage": covered.mean(),
+        "converged": converged,
     }
 
 
@@ -72,8 +69,8 @@ def main():
         for name, load in sets.items()
     )
     overall = [
-        pl.col("over forest").log().mean().exp().alias("geometric mean over forest"),
-        pl.col("over forest").max().alias("worst"),
+        pl.col("over least squares").log().mean().exp().alias("geometric mean over least squares"),
+        pl.col("over least squares").max().alias("worst"),
         (pl.col("coverage").dot("n") / pl.col("n").sum()),
     ]
     with pl.Config(

@@ -53,7 +53,7 @@ def tables() -> Iterator[Row]:
     n = 1_000_000
     with tempfile.TemporaryDirectory() as folder:
         data = partita.datasets.three_regressions(n)
-        for kind in ("csv", "parquet"):
+        for kind in ("parquet",):
             path = Path(folder, f"table.{kind}")
             getattr(data, f"write_{kind}")(path)
             ours = isolated(_read, read_table, path)

@@ -8,7 +8,6 @@ import multiprocessing
 import os
 import re
 import time
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass, replace
@@ -154,9 +153,8 @@ def _iteration(model, make_data: Callable, iterations: int, seed: int) -> Timing
 
 
 def _warm_up() -> None:
-    warnings.simplefilter("ignore", partita.ConvergenceWarning)
     data = partita.datasets.three_regressions(20)
-    partita.DPM(response="y", predictors=["x1"]).fit(data, draws=10, burn_in=0, progress=False)
+    partita.DPM(response="y", predictors=["x1"]).fit(data, draws=3, burn_in=0, progress=False)
 
 
 def _kilobytes(field: str) -> float:

@@ -29,7 +29,7 @@ SIMILARITIES = {
     "auxiliary": partita.Auxiliary(power=1),
     "joint auxiliary": partita.Auxiliary(partita.NormalInverseWishart(0, 0.1, 4, 1)),
     "double dipper": partita.DoubleDipper(power=1),
-    "variance": partita.Variance(),
+    "variance": partita.Variance(alpha=1),
     "g_A": partita.Compactness(lam=0.5),
     "g_C": partita.Compactness(decay="tlogt", lam=0.08),
 }
