@@ -25,6 +25,7 @@ from partita.mixture.pilot import with_defaults
 from partita.mixture.posterior import SampledPartitions
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
+from partita.mixture.selection import with_chosen_covariates
 from partita.mixture.surface import with_level
 from partita.mixture.survival import ClusterCurves
 from partita.parts.responses import Levels
@@ -56,14 +57,9 @@ class RegressionPosterior(SampledPartitions):
     ) -> Self:
         spec = model.specification()
         frame = read_table(data, spec.columns, identifiers=[spec.subject])
-        return cls.of(
-            model,
-            frame,
-            with_defaults(Problem.prepare(spec, frame), workers.threads),
-            request,
-            workers,
-            moves,
-        )
+        problem = with_defaults(Problem.prepare(spec, frame), workers.threads)
+        problem = with_chosen_covariates(problem, workers.threads)
+        return cls.of(model, frame, problem, request, workers, moves)
 
     @classmethod
     def of(

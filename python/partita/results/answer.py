@@ -85,7 +85,10 @@ def _separation(
     subjects = np.random.default_rng(0).permutation(len(partition))[:_SAMPLE]
     right = np.mean(assign(subjects).argmax(axis=1) == partition[subjects])
     blind = np.mean(partition[subjects] == np.bincount(partition).argmax())
-    figures = f"they place {right:.0%} of the subjects, where guessing the largest cluster places {blind:.0%}"
+    figures = (
+        f"they place {right:.0%} of the subjects, "
+        f"where guessing the largest cluster places {blind:.0%}"
+    )
     if right - blind > _TELLS_APART * (1 - blind):
         return f"The covariates tell them apart: {figures}."
     return f"The covariates do not tell the clusters apart ({figures}), {hidden}."
