@@ -107,7 +107,8 @@ impl Axis {
         if spot.is_seen {
             return 1.0;
         }
-        let is_between_runs = [start, end].contains(&spot.index) && spot.index % self.size() != 0;
+        let is_between_runs =
+            [start, end].contains(&spot.index) && !spot.index.is_multiple_of(self.size());
         if self.prior.spacing.is_none() || !is_between_runs {
             return self.inside((start, end));
         }

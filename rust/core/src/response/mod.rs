@@ -108,11 +108,6 @@ pub trait State {
         control: &Control,
     ) -> Result<()>;
 
-    /// The passes that one iteration makes.
-    fn passes(&self) -> usize {
-        1
-    }
-
     fn ln_likelihood(&self, clusters: &Partition) -> f64;
 
     /// The centre that a cluster would give a subject's response, on any steady scale.

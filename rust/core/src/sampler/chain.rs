@@ -72,9 +72,7 @@ impl<'m> Chain<'m> {
             self.state.patches.sort_members();
             self.state.nest.iter_mut().for_each(|nest| nest.clusters.sort_members());
         }
-        for _ in 0..self.response.passes() {
-            self.iterate(|index| index, effort, control)?;
-        }
+        self.iterate(|index| index, effort, control)?;
         self.iteration += 1;
         Ok(())
     }
