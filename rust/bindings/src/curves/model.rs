@@ -22,7 +22,7 @@ use super::{
     DrawsIn, Input, Named, Output, Threads, draws_out, invalid, loss_named, polynomials,
     polynomials_out, shaped, tails, vector,
 };
-use crate::watch::{SharedControl, run, run_under, to_python};
+use crate::watch::{SharedControl, detach, run, run_under, to_python};
 
 /// A grid with no more cuts than this is solved in less time than threads take to start.
 const MOST_UNTHREADED: usize = 300;
@@ -86,14 +86,14 @@ impl CurveModel {
     #[new]
     fn new(py: Python<'_>, data: &CurveData, settings: &str) -> PyResult<Self> {
         let settings = serde_json::from_str(settings).map_err(invalid)?;
-        Ok(Self(Arc::new(py.detach(|| Model::new(data.0.clone(), settings)).map_err(to_python)?)))
+        Ok(Self(Arc::new(detach(py, || Model::new(data.0.clone(), settings)).map_err(to_python)?)))
     }
 
     fn ln_evidence(&self, py: Python<'_>, cuts: Vec<usize>, threads: Threads) -> PyResult<f64> {
         let is_small = cuts.len() <= MOST_UNTHREADED;
         let work = |control: &Control| ln_evidence(&self.0, &Grid::new(&self.0, cuts)?, control);
         match is_small {
-            true => py.detach(|| work(&Control::default())).map_err(to_python),
+            true => detach(py, || work(&Control::default())).map_err(to_python),
             false => run(py, threads, work),
         }
     }
