@@ -136,3 +136,23 @@ def test_bad_requests_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             request()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_ordinary_series_gives_finite_answers(seed):
+    random = np.random.default_rng(seed)
+    n = int(random.choice([2, 3, 5, 9, 12, 20, 45, 130]))
+    time = np.arange(n)
+    x = [time, time // 3, random.lognormal(0, 3, n), time + 50 * (time > n / 2)][seed % 4]
+    shapes = [0 * time, time % 2, time % 4, time > n / 2, time, 1.2**time, time == n // 2]
+    y = shapes[seed % 7] + random.choice([0, 0.01, 1]) * random.standard_t(2, n)
+    parts = {"likelihood": partita.Counts()} if seed % 3 == 0 else {}
+    y = np.abs(y).round() if parts else y
+    fit = partita.RestrictedDPM("y", "x", **parts).fit({"x": x, "y": y}, draws=20, threads=1)
+    new = {"x": [x.min() - 1, x[0], x.mean(), x.max() + 5]}
+    bands = fit.predict(new)
+    assert (bands["lower"] <= bands["upper"]).all()
+    for table in (bands, fit.runs(), fit.jumps(), fit.contrast(new, {"x": x[:1]})):
+        assert np.isfinite(table.to_numpy().astype(float)).all()
+    assert np.isfinite(fit.loo().lpml)
+    assert "Estimated runs" in fit.summary()

@@ -71,7 +71,7 @@ def _scaled(
 
     ranges = {"shape": Range(2, 0.1, 1000, 3)}
     if model.alpha is None:
-        ranges["alpha"] = Range(0.3, 0.01, 100, 3)
+        ranges["alpha"] = search.ALPHA
     scales = search.starts(ranges)
     cuts = grids.rough(problem(scales), threads).cuts()
     for stride in (1.0, 0.5):

@@ -28,9 +28,9 @@ _HEAVY_BLUR = 0.5
 _STEP_BLUR, _RANGE_BLUR = 2.0, 0.001
 """Of the variance of a step and of the whole series, for noise that wanders like a random walk."""
 _WANDERING_DEGREES = (0, 1)
-"""Higher degrees would vie with such noise, and would round off a change of slope."""
-_KEPT_MEMORY = 0.5
-"""The blur is independent noise, which may lower the memory only to this power of itself."""
+"""Higher degrees would vie with such noise, round off a change of slope, and forecast wildly."""
+_SETTLED = 30
+"""A series this many times as long as its noise's memory shows that the noise is stationary."""
 
 
 def resolve(series: Series, model: CurveSpec, threads: int | None) -> tuple[Problem, list[str]]:
@@ -47,9 +47,9 @@ def resolve(series: Series, model: CurveSpec, threads: int | None) -> tuple[Prob
     if coarse.rows.blur is None:
         problem, sharp = Problem(coarse.rows, coarse.final_settings()), coarse
     else:
-        sharp = best.sharpened(coarse.estimate())
+        sharp = replace(best, degrees=coarse.degrees).sharpened(coarse.estimate())
         problem = Problem(coarse.rows, coarse.final_settings(), sharp.final_settings())
-    return problem, _sentences(problem, coarse, sharp)
+    return problem, _sentences(problem, sharp)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class _Search:
             "a": Range(min(8, most_a), 2, most_a, 4),
             "shape": Range(0.5, 1e-3, 30, 2),
             "decay": Range(0.8, 0.1, 1.3, 1.5),
-            "alpha": Range(0.03, 0.001, 100, 3, cost=0.5),
+            "alpha": search.ALPHA,
             "tilt": Range(1, 1 / 16, 16, 2),
         }
         fixed = {"noise": given.b, "a": given.a, "alpha": model.alpha, "tilt": model.degree}
@@ -191,7 +191,11 @@ class _Search:
             rows, blur=blur + (np.zeros(len(rows.y)) if rows.blur is None else rows.blur)
         )
         ranges = dict(self.ranges)
-        ranges["memory"] = ranges["memory"]._replace(start=memory, least=memory**_KEPT_MEMORY)
+        # The blur is independent, so it shortens the memory. Stationary noise must keep its
+        # long-run variance, or its slow swings would pass for changes.
+        is_stationary = rows.series.size >= _SETTLED * memory
+        least = max(memory / 1.3, 1) if is_stationary else math.sqrt(memory)
+        ranges["memory"] = ranges["memory"]._replace(start=memory, least=least)
         if "noise" in ranges:
             start = math.sqrt(self.scales["noise"] ** 2 + blur)
             ranges["noise"] = ranges["noise"]._replace(start=start)
@@ -244,7 +248,7 @@ def _adjusted(series: Series, season: FittedSeason | None) -> Adjusted:
     return replace(rows, blur=blur) if blur.any() else rows
 
 
-def _sentences(problem: Problem, coarse: _Search, sharp: _Search) -> list[str]:
+def _sentences(problem: Problem, sharp: _Search) -> list[str]:
     rows, prior = problem.rows, problem.segment["noise"]
     y_scale = rows.series.units.y_scale
     sentences = [
@@ -264,9 +268,8 @@ def _sentences(problem: Problem, coarse: _Search, sharp: _Search) -> list[str]:
             f"({listed}; counting from 0)."
         )
     if rows.blur is not None:
-        shapes = " as levels and lines" if coarse.degrees != sharp.degrees else ""
         sentences.append(
-            f"The noise has ties, heavy tails or autocorrelation, so runs were compared{shapes} at "
+            "The noise has ties, heavy tails or autocorrelation, so runs were compared at "
             f"a resolution of {math.sqrt(rows.blur.mean()) * y_scale:.3g}."
         )
     return [*seasons.sentences(rows), *sentences]

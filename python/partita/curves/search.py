@@ -22,6 +22,10 @@ class Range(NamedTuple):
     cost: float = _STEP_COST
 
 
+ALPHA = Range(0.03, 0.001, 100, 3, cost=0.5)
+"""At its start, most series are expected to have no change."""
+
+
 def starts(ranges: Mapping[str, Range]) -> Scales:
     return {name: each.start for name, each in ranges.items()}
 
