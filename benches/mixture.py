@@ -142,7 +142,8 @@ def compare(tables: dict[str, pl.DataFrame]) -> None:
             gains, ratios = np.transpose(pairs)
             speed = np.exp(np.log(ratios).mean())
             print(
-                f"Beside {peer}: Rand {gains.mean():+.3f} (least {gains.min():+.2f}), {speed:.2f}× as fast"
+                f"Beside {peer}: Rand {gains.mean():+.3f} (least {gains.min():+.2f}), "
+                f"{speed:.2f}× as fast"
             )
 
 
@@ -156,7 +157,8 @@ def million(draws: int, chains: int) -> None:
     print(
         f"{chains} chains of 64 + {draws} iterations: {fitted - start:.0f} s, and "
         f"{time.process_time() - fitted:.0f} s for the partition; mean k "
-        f"{fit.traces()['k'].mean():.1f} of 5; adjusted Rand {adjusted_rand_score(group, labels):.3f}"
+        f"{fit.traces()['k'].mean():.1f} of 5; "
+        f"adjusted Rand {adjusted_rand_score(group, labels):.3f}"
     )
 
 

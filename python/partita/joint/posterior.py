@@ -17,7 +17,7 @@ from partita.engine.moves import Moves
 from partita.errors import DataError, ModelError
 from partita.joint import words
 from partita.joint.encoding import Encoding
-from partita.joint.prior import COHESION, PRIOR, START, default_moves
+from partita.joint.prior import COHESION, PRIOR, START, default_moves, row_cost
 from partita.joint.relevance import importance
 from partita.memory import require_memory, require_result
 from partita.mixture.chains import TRACED, Chains
@@ -79,7 +79,8 @@ class MixturePosterior(SampledPartitions):
         encoding = Encoding.learn(frame)
         _require_room(encoding, request.schedule.chains * request.schedule.draws)
         sampler = make_sampler(model, frame, encoding, moves or default_moves(frame.height))
-        chains, stop = sampler.start(request, workers)
+        cost = row_cost(len(encoding.numeric), len(encoding.categorical))
+        chains, stop = sampler.start(dataclasses.replace(request, row_cost=cost), workers)
         return cls(model, frame, encoding, sampler, chains)._finished(stop, workers)
 
     def extend(self, draws: int, workers: Workers) -> Self:

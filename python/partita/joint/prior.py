@@ -1,4 +1,4 @@
-"""The default prior of `Mixture`, on the scale of standardised scores."""
+"""The defaults of `Mixture`: its prior, on the scale of standardised scores, and its chains."""
 
 from __future__ import annotations
 
@@ -39,3 +39,8 @@ START = {
 def default_moves(rows: int) -> Moves:
     """Clusters that share a covariance seldom come or go but by a split or a merge."""
     return Moves(start="many", effort=min(1.0, max(0.1, (1000 / rows) ** 0.5)))
+
+
+def row_cost(numeric: int, categorical: int) -> float:
+    """For the budget of a run: it holds each chain's last run to a few seconds on a small table."""
+    return 6 + 1.5 * numeric + 0.3 * categorical
