@@ -15,13 +15,15 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     if spec.nested and not problem.is_nested and settings["cohesion"] != spec.cohesion.settings():
         prior = "No covariate steers the clusters, which follow a Dirichlet process of small mass"
     said = [f"{prior}; likelihood {type(spec.likelihood).__name__}."]
-    said += [
-        f"lam = {term['compactness']['lam']:.4g}."
-        for term in settings["similarity"]
-        if "compactness" in term
-    ]
+    terms = list(zip(settings["similarity"], problem.encoding.terms, strict=True))
+    if strengths := spec.similarity.strengths(terms, problem.powers):
+        shown = (
+            f"{name} = {value}" if isinstance(value, bool) else f"{name} = {value:.4g}"
+            for name, value in strengths.items()
+        )
+        said.append(f"{', '.join(shown)}.")
     if getattr(spec.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
-        used = [f"{name} {power:g}" for name, power in problem.powers.items() if power]
+        used = [f"{name} {power:.3g}" for name, power in problem.powers.items() if power]
         used += ["0 for any other covariate"] * (len(used) < len(problem.powers))
         said.append(f"Powers chosen from the data: {', '.join(used)}.")
     if problem.is_nested:

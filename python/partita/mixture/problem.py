@@ -152,6 +152,7 @@ class Problem:
 
     def with_powers(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
         """The same response, under a similarity with these powers."""
+        powers = self.spec.similarity.tempered(powers, covariates.frame.height)
         terms = similarity_terms(self.spec, covariates, powers)
         encoding = dataclasses.replace(
             self.encoding, terms=tuple(features for _, features in terms)

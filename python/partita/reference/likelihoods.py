@@ -133,9 +133,9 @@ class Regression:
         """For y (..., rows): the coefficients' mean and precision, and the sum of squares."""
         precision = self.precision + design.T @ design
         residual = y - design @ self.mean
-        pull = residual @ design
-        shift = np.linalg.solve(precision, pull.T).T
-        return self.mean + shift, precision, (residual**2).sum(-1) - (shift * pull).sum(-1)
+        score = residual @ design
+        shift = np.linalg.solve(precision, score.T).T
+        return self.mean + shift, precision, (residual**2).sum(-1) - (shift * score).sum(-1)
 
 
 def count_mass(count: Any, location: Any, theta: Floats) -> Any:
