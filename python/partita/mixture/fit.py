@@ -89,7 +89,7 @@ class GapFit(Fit):
     @property
     def plot(self) -> GapPlots:
         """Plots of this fit, such as `fit.plot.n_clusters()`. They need matplotlib."""
-        return GapPlots(self, self)
+        return GapPlots(self, self, self.posterior.response.span[1])
 
     def survival(self, new: object, grid: ArrayLike, waited: object = 0.0) -> Floats:
         """P(gap > t | gap > waited) for new subjects, given that there is another event."""

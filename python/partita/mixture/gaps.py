@@ -40,6 +40,8 @@ class Waiting:
     rows: NewRows
     waits: Floats
     """(rows, 2), on the sampler's scale: the wait, and the censored part that the fit has seen."""
+    has_left: Flags
+    """Whether the gap is the next of a subject that is known to have left."""
 
 
 class GapPosterior(RegressionPosterior):
@@ -96,14 +98,15 @@ class GapPosterior(RegressionPosterior):
             )
             yield drawn.reshape(len(drawn), -1, 2)
 
-    def _waiting(self, rows: NewRows, waited: Floats, seen: Floats) -> Waiting:
-        return Waiting(rows, self.response.standardise(np.column_stack([waited, seen])))
+    def _waiting(self, rows: NewRows, waited: Floats, seen: Floats, has_left: Flags) -> Waiting:
+        return Waiting(rows, self.response.standardise(np.column_stack([waited, seen])), has_left)
 
     def _of_new(self, new: object, waited: object) -> Waiting:
         rows = self.new_rows(new)
         if isinstance(waited, str):
             waited = read_table(new, [waited]).to_series()
-        return self._waiting(rows, _times(waited, len(rows)), np.zeros(len(rows)))
+        none = np.zeros(len(rows))
+        return self._waiting(rows, _times(waited, len(rows)), none, none > 0)
 
     def _of_known(
         self, subjects: Sequence[Any] | None, waited: object, new: object
@@ -121,7 +124,7 @@ class GapPosterior(RegressionPosterior):
         if new is not None:
             frame = _updated(frame, read_table(new, [], optional=columns), columns)
         who = pl.DataFrame([ids.gather(at), pl.Series("waited", times)])
-        return self._waiting(self.rows_like(frame), times, seen), who
+        return self._waiting(self.rows_like(frame), times, seen, np.isin(at, gaps.departed())), who
 
     def _quantiles(self, waiting: Waiting, level: float) -> pl.DataFrame:
         values = waiting.rows.each(
@@ -147,7 +150,6 @@ class GapPosterior(RegressionPosterior):
 
     def _has_stopped(self, waiting: Waiting, values: Floats) -> Flags:
         """Those who have left, or whose silence so far nothing but stopping could explain."""
-        assert self.problem.layout.gaps is not None
         is_lost = np.isnan(values).any(axis=1)
         is_explained = np.isfinite(waiting.waits[:, 1]) & may_stop(self.problem)
         if (refused := is_lost & ~is_explained).any():
@@ -155,7 +157,7 @@ class GapPosterior(RegressionPosterior):
                 f"waited is too long in row {refused.argmax()}: the fit gives such a wait a "
                 "chance under 1e-9, so it cannot say what follows"
             )
-        return is_lost | np.isin(waiting.rows.known, self.problem.layout.gaps.departed())
+        return is_lost | waiting.has_left
 
 
 def _forecast(counts: Floats, window: float, level: float) -> pl.DataFrame:

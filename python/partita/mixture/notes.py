@@ -25,7 +25,7 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     if getattr(spec.similarity, "power", 1.0) is None and set(problem.powers.values()) - {1.0}:
         used = [f"{name} {power:.3g}" for name, power in problem.powers.items() if power]
         used += ["0 for any other covariate"] * (len(used) < len(problem.powers))
-        said.append(f"Powers chosen from the data: {', '.join(used)}.")
+        said += [f"Powers chosen from the data: {', '.join(used)}."] * any(problem.powers.values())
     if problem.is_nested:
         said.append(
             "Clusters are nested: patches follow the shape of the covariates, and a cluster is a "

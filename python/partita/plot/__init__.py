@@ -92,9 +92,9 @@ class RegressionPlots(Plots):
 class GapPlots(Plots):
     """What `fit.plot` gives for `GapTimes`."""
 
-    def __init__(self, fit: Fit, gaps: survival.Gaps) -> None:
+    def __init__(self, fit: Fit, gaps: survival.Gaps, longest: float) -> None:
         super().__init__(fit)
-        self._gaps = gaps
+        self._gaps, self._longest = gaps, longest
 
     def survival(
         self,
@@ -110,8 +110,8 @@ class GapPlots(Plots):
         Parameters
         ----------
         new : New subjects. With no `subjects` either, it draws each cluster's firmest member.
-        grid : Times. By default they span the predictions.
+        grid : Times. By default they span the predictions, up to about the longest gap seen.
         ax : Where to draw.
         subjects, waited : As for `fit.next_gap`.
         """
-        return survival.of_gaps(self._gaps, new, subjects, waited, grid, ax)
+        return survival.of_gaps(self._gaps, self._longest, new, subjects, waited, grid, ax)

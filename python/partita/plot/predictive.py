@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from partita.arrays import Floats
 from partita.checks import choice
 from partita.data.columns import Column
+from partita.data.gaps import censoring_flags
 from partita.errors import ModelError
 from partita.parts.likelihoods import Counts
 from partita.plot.canvas import PLAIN, labelled, legend
@@ -53,8 +54,7 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
         legend(ax, ax.plot(along, shares.to_numpy()), [str(level) for level in roles.levels])
         ax.set_ylabel(f"probability of each level of {name}", **PLAIN)
     else:
-        if not _has_gaps(fit):
-            _scatter_data(fit, x, ax)
+        marks = {} if _has_gaps(fit) else _scatter_data(fit, x, ax)
         # Times have long tails, and their means rest on what lies beyond follow-up.
         centre = "median" if "median_lower" in predicted.columns else "mean"
         entries: dict[str, Artist] = {centre: ax.plot(along, predicted[centre], color="C0")[0]}
@@ -65,19 +65,31 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
             lower, upper = (predicted[prefix + end].to_numpy() for end in ("lower", "upper"))
             band = ax.fill_between(along, lower, upper, color="C0", alpha=alpha, linewidth=0)
             entries[f"{100 * level:g}% for {what}"] = band
+        if marks and (predicted["lower"] > 0).all():
+            ax.set_yscale("log")
+        entries |= marks
         legend(ax, list(entries.values()), list(entries))
     if held:
         ax.set_title("other columns held at typical values", fontsize="small")
     return ax
 
 
-def _scatter_data(fit: Fit, x: str, ax: Axes) -> None:
+def _scatter_data(fit: Fit, x: str, ax: Axes) -> dict[str, Artist]:
+    """Returns the legend's entry for censored values, if there are any."""
     data, roles = fit.posterior.data, fit.posterior.roles
     shown = data[spread(data.height, _MOST_DOTS)]
     response = shown[roles.response].to_list()
     if roles.levels:
         response = [float(str(value) == roles.levels[1]) for value in response]
-    ax.scatter(plottable(shown[x]), response, color="0.45", **dots(shown.height))
+    flags = (getattr(fit.model, name, None) for name in ("censored", "event"))
+    is_open, style = censoring_flags(shown, *flags), dots(shown.height)
+    along, values = np.asarray(plottable(shown[x])), np.asarray(response)
+    ax.scatter(along[~is_open], values[~is_open], color="0.45", **style)
+    if not is_open.any():
+        return {}
+    return {
+        "censored": ax.scatter(along[is_open], values[is_open], color="C2", marker="^", **style)
+    }
 
 
 def _typical(column: pl.Series) -> pl.Expr:

@@ -78,7 +78,7 @@ def of_times(
         kind, curves = "cluster", fit.cluster_survival(grid, partition, level)
     else:
         kind, curves = "row", fit.survival_bands(new, grid, level)
-    ax = labelled(ax, name, f"probability of a greater {name}")
+    ax = labelled(ax, name, "survival probability")
     entries: dict[str, Artist] = {}
     for at, curve in enumerate(curves.partition_by(kind)[: MOST_LINES - 2]):
         time, chance, lower, upper = curve["time", "survival", "lower", "upper"].to_numpy().T
@@ -97,6 +97,7 @@ def of_times(
 
 def of_gaps(
     fit: Gaps,
+    longest: float,
     new: object,
     subjects: Sequence[Any] | None,
     waited: object,
@@ -105,18 +106,24 @@ def of_gaps(
 ) -> Axes:
     subject = str(fit.posterior.roles.subject)
     if (known := arguments.identifiers(subjects)) is not None:
-        points = span(fit.next_gap(known, waited, 0.9, new), 0) if grid is None else grid
+        points = _reach(fit.next_gap(known, waited, 0.9, new), longest) if grid is None else grid
         values = fit.next_gap_survival(points, known, waited, new)
         names = [f"{subject} {who}" for who in known]
     else:
         rows = _firmest_members(fit, subject) if new is None else new
-        points = span(fit.predict(rows), 0) if grid is None else grid
+        points = _reach(fit.predict(rows), longest) if grid is None else grid
         values = fit.survival(rows, points, 0.0 if waited is None else waited)
         kind = "like a member of cluster" if new is None else "row"
         names = [f"{kind} {row}" for row in range(len(values))]
     ax = labelled(ax, "time since the last event", "probability that the next is still to come")
     ax.set_ylim(0, 1.02)
     return lines(ax, arguments.grid(points), values, names)
+
+
+def _reach(predicted: pl.DataFrame, longest: float) -> Floats:
+    """A grid over the predictions, less any tail far beyond the data."""
+    end = pl.max_horizontal(2 * pl.col("lower"), _BEYOND * longest)
+    return span(predicted.with_columns(pl.col("upper").clip(upper_bound=end)), 0)
 
 
 def _firmest_members(fit: Gaps, subject: str) -> pl.DataFrame:
