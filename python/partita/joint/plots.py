@@ -111,7 +111,7 @@ class MixturePlots(Plots):
         if not self._numeric:
             raise ModelError("this fit has no numeric column, and so no density to plot")
         if x is None:
-            x, *others = [n for n in self._ranked() if n in self._numeric and n != y] or [y]
+            x, *others = [n for n in self._ranked() if n in self._numeric and n != y] or [str(y)]
             y = (others[0] if others else None) if y is None else y
         across = self._numeric[choice("x", x, list(self._numeric))]
         if y is None or y == x:

@@ -27,7 +27,7 @@ def importance(values: Floats, draws: Integers, *, is_numeric: bool) -> float:
         _joint_entropy(codes, rng.permutation(labels)) - _joint_entropy(codes, labels)
         for labels in draws
     ]
-    return float(-np.expm1(-2 * max(np.mean(excess), 0.0)))
+    return float(-np.expm1(-2 * max(float(np.mean(excess)), 0.0)))
 
 
 def _joint_entropy(codes: Integers, labels: Integers) -> float:

@@ -115,7 +115,8 @@ class MixtureEnumeration:
         if form:
             most = (8 - form["gap_mean"]) / form["gap_spread"]
             law = stats.truncnorm(-np.inf, most, form["gap_mean"], form["gap_spread"])
-            gaps, power = law.rvs((samples, 2), rng), rng.uniform(*form["powers"], samples)
+            lowest, highest = form["powers"]
+            gaps, power = law.rvs((samples, 2), rng), rng.uniform(lowest, highest, samples)
         gaps = column["least_gaps"] + np.exp(gaps) * column["gap_units"]
         low, high = (column["ends"] + gaps * [-1, 1]).T
 
