@@ -24,16 +24,13 @@ PRIOR: dict[str, Any] = {
 }
 
 
-START = {
-    "variance": 0.6,
-    "nu": 1000.0,
-    "kappa": 5.0,
-    "eta": 1000.0,
-    "round": 4,
-    "end": 24,
-    "proposals": 100,
-}
-"""The values under which chains make their first updates, where clusters come cheap."""
+def start(rows: int) -> dict[str, float]:
+    """The values under which chains make their first updates, where clusters come cheap.
+
+    On many rows that ends sooner, so that spare clusters merge while the subsample is still small.
+    """
+    values = {"variance": 0.6, "nu": 1000.0, "kappa": 5.0, "eta": 1000.0}
+    return values | {"round": 4, "end": 24 if rows <= 2000 else 10, "proposals": 100}
 
 
 def default_moves(rows: int) -> Moves:
