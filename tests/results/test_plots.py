@@ -87,8 +87,8 @@ def test_names_stay_text():
 
 
 def test_a_plot_that_does_not_apply_says_why():
-    with pytest.raises(ModelError, match="GapTimes"):
-        fitted("ppmx").plot.survival()
+    with pytest.raises(ModelError, match="no survival curve"):
+        fitted("probit").plot.survival()
     with pytest.raises(ModelError, match="no density"):
         fitted("probit").plot.density(CASES["probit"].new)
     with pytest.raises(ModelError, match="did you mean 'site'"):

@@ -122,7 +122,8 @@ class Trial:
         )
         means = rows[:, :-1] @ parameters[:, : rows.shape[1] - 1].T
         own = np.arange(tables.count), estimate
-        squares = (means - means[own][:, None]) ** 2 / parameters[estimate, -1:] ** 2
+        noise = parameters[estimate, -1:] ** 2 + self.problem.encoding.response.recording_variance()
+        squares = (means - means[own][:, None]) ** 2 / noise
         doubt = (shares * shares[own][:, None]) ** 4  # It peaks where two clusters are as likely.
         doubt[own] = 0
         return float(np.sqrt((doubt * squares).sum() / max(doubt.sum(), 1e-300)))
