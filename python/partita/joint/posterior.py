@@ -17,7 +17,7 @@ from partita.engine.moves import Moves
 from partita.errors import DataError, ModelError
 from partita.joint import words
 from partita.joint.encoding import Encoding
-from partita.joint.prior import COHESION, PRIOR, default_moves, row_cost, start
+from partita.joint.prior import COHESION, PRIOR, default_moves, first_updates, row_cost
 from partita.joint.relevance import importance
 from partita.memory import require_memory, require_result
 from partita.mixture.chains import TRACED, Chains
@@ -46,7 +46,7 @@ def make_sampler(model: Any, frame: pl.DataFrame, encoding: Encoding, moves: Mov
         "similarity": [],
         "nesting_mass": None,
         "watched": [],
-        "response": {"columns": columns | {"prior": PRIOR, "start": start(frame.height)}},
+        "response": {"columns": columns | {"prior": PRIOR, "start": first_updates(frame.height)}},
     }
     return Sampler(settings, encoding.tables(frame), moves)
 

@@ -24,7 +24,7 @@ PRIOR: dict[str, Any] = {
 }
 
 
-def start(rows: int) -> dict[str, float]:
+def first_updates(rows: int) -> dict[str, float]:
     """The values under which chains make their first updates, where clusters come cheap.
 
     On many rows that ends sooner, so that spare clusters merge while the subsample is still small.
