@@ -52,7 +52,7 @@ def prior_partitions(
     """
     part("model", model, *PartitionModel.__subclasses__(), optional=False)
     request = Request.checked(draws, burn_in, thin, chains, seed)
-    spec = dataclasses.replace(model.specification(), censored=None)
+    spec = dataclasses.replace(model.specification(), censored=None, event=None)
     names = [spec.subject, *spec.covariates, *(spec.timing or {}).values()]
     columns = list(dict.fromkeys(name for name in names if name)) or spec.columns
     frame = lay_out(spec, read_table(data, columns, identifiers=[spec.subject])).subjects

@@ -75,9 +75,17 @@ def test_profiles_describe_each_cluster_and_skip_missing_values():
 
 def test_new_rows_are_assigned_to_their_group_or_to_none():
     data = datasets.three_regressions(150, seed=3)
-    fit = Case(partita.PPMx(response="y", covariates=["x1", "x2"]), data).fit()
-    placed = fit.assign({"x1": [-3, 0, 3, 60], "x2": [3, 0, 3, -60]}, partition=data["group"])
-    assert placed["cluster"].to_list() == [0, 1, 2, None]
+    new = {"x1": [-3, 0, 3, 60], "x2": [3, 0, 3, -60]}
+    plain, nested = (
+        Case(partita.PPMx(response="y", covariates=["x1", "x2"], nested=nested), data)
+        .fit()
+        .assign(new, partition=data["group"])
+        for nested in (False, True)
+    )
+    assert plain["cluster"].to_list() == [0, 1, 2, None]
+    # The far row starts a patch, which could join any cluster.
+    assert nested["cluster"].to_list()[:3] == [0, 1, 2]
+    assert max(nested.drop("cluster").row(3)) < 0.5
 
 
 def test_results_are_the_callers_own():

@@ -87,6 +87,8 @@ def test_names_stay_text():
 
 
 def test_a_plot_that_does_not_apply_says_why():
+    with pytest.raises(ModelError, match="RestrictedDPM has no survival plot"):
+        fitted("curve_exact").plot.survival()
     with pytest.raises(ModelError, match="no survival curve"):
         fitted("probit").plot.survival()
     with pytest.raises(ModelError, match="no density"):

@@ -193,7 +193,8 @@ class Problem:
         """What `summary()` says of the trend."""
         if self.surface is None:
             was_open = self.spec.trend is None and self.spec.covariates and self.spec.nested
-            return ["There is no smooth trend: clusters alone predict as well."] if was_open else []
+            none = "There is no smooth trend: none was found to predict better than clusters alone."
+            return [none] if was_open else []
         names = ", ".join(column.name for column in self.surface.trend.columns)
         why = "" if self.spec.trend else ", as it predicts better than clusters alone"
         return [

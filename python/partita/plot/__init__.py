@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from partita.errors import MissingMethod
 from partita.plot import chains, grouping, predictive, survival
 from partita.results.fit import Fit
 
@@ -19,6 +20,13 @@ class Plots:
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
+
+    if not TYPE_CHECKING:  # A type checker would take it that there is every plot.
+
+        def __getattr__(self, name):
+            if name[0] != "_" and any(name in vars(kind) for kind in Plots.__subclasses__()):
+                raise MissingMethod(f"a fit of {type(self._fit.model).__name__} has no {name} plot")
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def n_clusters(self, ax: Axes | None = None) -> Axes:
         """The posterior law of the number of clusters."""
