@@ -184,8 +184,8 @@ def main():
     for kind, tables in (TABLES | {"files": files}).items():
         for name, load in tables.items():
             if load and (not arguments.only or {kind, name} & {*arguments.only}):
-                print(name, flush=True)
                 rows.append({"kind": kind, "table": name, **compare(load(), arguments.folds)})
+                print(rows[-1], flush=True)
     if not rows:
         parser.error("no table was chosen")
     results = pl.DataFrame(rows)
