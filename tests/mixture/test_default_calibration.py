@@ -120,4 +120,5 @@ def test_the_default_model_is_calibrated(name):
         ranks = (drawn < true[:, None]).sum(axis=1)
         assert stats.chisquare(np.bincount(ranks // 4, minlength=5)).pvalue > 5e-4, part
     # A sampler that ignored the data would have uniform ranks too.
-    assert stats.spearmanr(truths[:, -1], np.median(draws[:, -1], axis=1)).statistic > 0.15
+    told = list(truth).index("effect_root") if model.subject else -1
+    assert stats.spearmanr(truths[:, told], np.median(draws[:, told], axis=1)).statistic > 0.15

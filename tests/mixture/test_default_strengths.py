@@ -73,7 +73,7 @@ def test_one_regression_does_not_shatter(similarity, shape):
 
 @pytest.mark.parametrize("name", [name for name in DEFAULTS if name != "double dipper"])
 def test_the_reported_strengths_give_the_same_fit(name):
-    data, similarity = GROUPS[::4], DEFAULTS[name]
+    data, similarity = GROUPS[::4].drop("x4"), DEFAULTS[name]  # So few covariates are all kept.
     fit = fitted(data, similarity, draws=10, burn_in=10)
     problem = fit.posterior.problem
     terms = list(zip(problem.settings["similarity"], problem.encoding.terms, strict=True))
@@ -117,3 +117,14 @@ def test_the_reference_asks_for_a_strength(similarity):
     )
     with pytest.raises(pt.ModelError, match="needs alpha"):
         Enumeration(model, GROUPS.head(4))
+
+
+def test_compactness_keeps_the_covariate_that_divides_many():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 8))
+    y = 3 * abs(x[:, 0]) + 0.3 * rng.normal(size=300)
+    fit = fitted(pl.DataFrame(x, [f"x{at}" for at in range(8)]).with_columns(y=y), pt.Compactness())
+    powers = dict(fit.relevance().select("covariate", "power").rows())
+    assert powers["x0"] > 0
+    assert sum(power > 0 for power in powers.values()) <= 3
+    assert "0 for any other covariate" in " ".join(fit.summary().split())

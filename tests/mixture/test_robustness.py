@@ -100,7 +100,9 @@ def test_the_unit_of_time_changes_only_the_unit_of_the_gaps():
     model = pt.GapTimes(
         subject="id", gap="gap", censored="censored", covariates=["age"], shared=["bmi"]
     )
-    # Continuous updates amplify rounding, so the two chains agree only for their first draws.
+    # Continuous updates amplify rounding, so the two chains agree only for their first draws,
+    # and powers, which a longer run chooses, must be given.
+    model = replace(model, similarity=pt.Auxiliary(power=1), nested=True, stopping=True)
     tables = days, days.with_columns(pl.col("gap") * 24)
     plain, hours = (quick(model, table, draws=5, burn_in=0) for table in tables)
     assert_array_equal(plain.labels, hours.labels)

@@ -39,7 +39,7 @@ def is_wild(values: Floats) -> Flags:
     return wild
 
 
-def tamed(values: Floats, *, to_mean: bool = False) -> Floats:
+def without_wild(values: Floats, *, to_mean: bool = False) -> Floats:
     """A column or a table, with NaN or the mean of the rest for each column's wild values."""
     if not values.size or not (wild := np.apply_along_axis(is_wild, 0, values)).any():
         return values

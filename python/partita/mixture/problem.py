@@ -13,7 +13,7 @@ from partita.arrays import Floats
 from partita.data.codes import refuse_missing_codes
 from partita.data.columns import Column
 from partita.data.rows import unnamed
-from partita.data.scales import require_computable, tamed
+from partita.data.scales import require_computable, without_wild
 from partita.errors import DataError, ModelError
 from partita.mixture.encoding import Encoding, read_terms
 from partita.mixture.imputation import Donors
@@ -308,7 +308,7 @@ def _learn_encoding(spec: Specification, layout: Layout, columns: dict[str, Colu
     has_scale = spec.occasion_prior is not None and spec.occasion_prior.b is not None
     by_occasion = tuple(_uncentred(feature, keep_units=has_scale) for feature in by_occasion)
     values = every.read(layout.rows)
-    every = every.with_covariance(tamed(values))
+    every = every.with_covariance(without_wild(values))
     every.fill(values)
 
     def residuals(y: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from partita.arrays import Floats
-from partita.data.scales import tamed
+from partita.data.scales import without_wild
 from partita.mixture.encoding import Encoding
 from partita.mixture.specification import Specification
 from partita.mixture.tables import Tables
@@ -91,7 +91,7 @@ def least_squares(tables: Tables) -> tuple[Floats, float, Floats]:
     design, y = tables.rows[:, :own], tables.rows[:, own] - tables.offset
     if "shared" in tables.response:
         design = np.hstack([design, tables.response["shared"]])
-    design, y = tamed(design, to_mean=True), tamed(y, to_mean=True)
+    design, y = without_wild(design, to_mean=True), without_wild(y, to_mean=True)
     rows, size = design.shape
     gram = design.T @ design
     ridge = 1e-9 * rows if rows > 2 * size + 4 else size

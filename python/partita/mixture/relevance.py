@@ -9,7 +9,7 @@ import polars as pl
 
 from partita.arrays import Integers
 from partita.data.rows import unnamed
-from partita.data.scales import centre_and_scale, tamed
+from partita.data.scales import centre_and_scale, without_wild
 from partita.mixture.chains import Chains
 from partita.mixture.new_rows import NewRows
 from partita.mixture.problem import Problem
@@ -64,7 +64,7 @@ def _between(series: pl.Series, draws: Integers) -> float:
     clusters = (draws + slots * np.arange(len(draws))[:, None]).ravel()  # Distinct across draws.
     sizes = np.bincount(clusters)
     if series.dtype.is_numeric() or series.dtype.is_temporal():
-        values = tamed(series.to_physical().to_numpy().astype(np.float64))
+        values = without_wild(series.to_physical().to_numpy().astype(np.float64))
         centre, scale = centre_and_scale(values)
         values = np.nan_to_num((values - centre) / (scale or 1.0))
         sums = np.bincount(clusters, np.tile(values, len(draws)))

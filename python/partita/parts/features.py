@@ -12,7 +12,7 @@ import polars as pl
 
 from partita.arrays import Flags, Floats, Integers
 from partita.data.columns import Column
-from partita.data.scales import centre_and_scale, tamed
+from partita.data.scales import centre_and_scale, without_wild
 from partita.errors import DataError
 
 FARTHEST = 1e15
@@ -43,7 +43,7 @@ class Feature:
     def standardised(cls, column: Column, frame: pl.DataFrame, *, robust: bool = True) -> Feature:
         """A number over its standard deviation, or over half its range if it has two values."""
         values = column.numbers(frame[column.name])
-        centre, scale = centre_and_scale(tamed(values) if robust else values)
+        centre, scale = centre_and_scale(without_wild(values) if robust else values)
         if scale and column.levels is not None:
             scale = (column.levels[1] - column.levels[0]) / 2
         return cls(column, "number", centre, scale or abs(centre) or 1.0, constant=not scale)

@@ -11,7 +11,7 @@ import polars as pl
 
 from partita.arrays import Flags, Floats, Integers
 from partita.data.columns import Column
-from partita.data.scales import centre_and_scale, tamed
+from partita.data.scales import centre_and_scale, without_wild
 from partita.errors import DataError
 from partita.parts.responses import PREDICTION_COLUMNS, Context, Law, Observed, Response, tails
 
@@ -209,7 +209,7 @@ def learn_measured(
     if log is None:
         log = not has_prior and _is_better_logged(values, context)
     is_log = log or context.is_gap
-    centre, scale = centre_and_scale(tamed(np.log(values) if is_log else values))
+    centre, scale = centre_and_scale(without_wild(np.log(values) if is_log else values))
     if not scale:
         raise DataError(f"the response {name!r} is constant, so there is nothing to fit")
     span = float(values.min()), float(values.max())

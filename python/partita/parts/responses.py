@@ -158,7 +158,9 @@ class Levels(Response):
 
     def predict(self, law: Law, level: float) -> pl.DataFrame:
         values, masses = self.values, self.masses(law)
-        means = law.responses(level, []).clip(values.min(), values.max())
+        # No level is certain, though rounding may say so.
+        ends = np.array([values.min(), values.max()])
+        means = law.responses(level, []).clip(*np.nextafter(ends, ends[::-1]))
         table = np.hstack([means, self._quantiles(masses, tails(level))])
         each = [pl.Series(f"p_{name}", p) for name, p in zip(self.levels, masses.T, strict=True)]
         return pl.DataFrame(table, PREDICTION_COLUMNS, orient="row").hstack(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from partita.arrays import Floats
-from partita.data.scales import tamed
+from partita.data.scales import without_wild
 from partita.errors import ModelError
 from partita.parts.features import Features
 from partita.parts.priors import NormalInverseWishart, as_matrix, as_vector
@@ -30,7 +30,7 @@ def _default_law(prior: NormalInverseWishart, values: Floats) -> tuple[float, Fl
     if size <= _FEW or prior != NormalInverseWishart():
         df = prior.df or size + 3.0
         return df, np.eye(size) * _VARIANCE * (df - size + 1) / 2
-    df, values = size + 3.0 + _FIRMNESS * (size - _FEW), np.nan_to_num(tamed(values))
+    df, values = size + 3.0 + _FIRMNESS * (size - _FEW), np.nan_to_num(without_wild(values))
     covariance = (values.T @ values + size * np.eye(size)) / (rows + size)
     trust = 1 - (_FEW / size) ** 2
     covariance = trust * covariance + (1 - trust) * np.eye(size)
