@@ -69,7 +69,7 @@ class Counted(Response):
         return law.densities(grid)
 
     def profile(self, law: Law) -> Floats:
-        return np.log(law.responses(0.5, [])[:, :1].clip(1e-300))
+        return np.asarray(np.log(law.responses(0.5, [])[:, :1].clip(1e-300)))
 
     def notes(self) -> list[str]:
         unit = f" for each unit of {self.exposure}" if self.exposure else ""
