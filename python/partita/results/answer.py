@@ -62,9 +62,10 @@ def in_words(
 def _differences(table: pl.DataFrame) -> str:
     """The parameters for which two clusters' intervals do not overlap, the clearest first."""
     found = []
-    for at in range(0, table.width, 3):
-        name, (mean, lower, upper) = table.columns[at], table[:, at : at + 3].to_numpy().T
-        if lower.max() > upper.min():
+    for name in [name for name in table.columns if f"{name}_lower" in table.columns]:
+        values = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy().T
+        mean, lower, upper = values
+        if np.isfinite(values).all() and lower.max() > upper.min():
             what = f"the slope on {name[5:-1]}" if name.startswith("beta[") else f"the {name}"
             clarity = np.ptp(mean) / np.mean(upper - lower)
             found.append(
