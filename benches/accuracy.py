@@ -63,11 +63,12 @@ def cross_validate(table):
 
 def main():
     halves = {"development": DEVELOPMENT, "held out": HELD_OUT}
-    results = pl.DataFrame(
-        {"half": half, "data": name, **cross_validate(load())}
-        for half, sets in halves.items()
-        for name, load in sets.items()
-    )
+    rows = []
+    for half, sets in halves.items():
+        for name, load in sets.items():
+            rows.append({"half": half, "data": name, **cross_validate(load())})
+            print(rows[-1], flush=True)
+    results = pl.DataFrame(rows)
     overall = [
         pl.col("over least squares").log().mean().exp().alias("geometric mean over least squares"),
         pl.col("over least squares").max().alias("worst"),
