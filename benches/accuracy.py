@@ -1,4 +1,9 @@
-"""Five-fold RMSE, log score and coverage of the default PPMx on nearly linear tables."""
+"""Five-fold RMSE, log score and coverage of the default PPMx on nearly linear tables.
+
+With `--short`, every chain runs 1,256 iterations, whether or not the chains then agree.
+"""
+
+import sys
 
 import numpy as np
 import partita
@@ -8,15 +13,16 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 FOLDS = 5
+SCHEDULE = {"burn_in": 256} if "--short" in sys.argv else {}
 
 
-def ppmx(train, test, **options):
+def ppmx(train, test):
     """Each test row's predictive mean and log density, and whether its 90% interval covers it.
 
     Last comes whether the chains converged.
     """
     model = partita.PPMx(response="y", covariates=train.drop("y").columns)
-    fit = model.fit(train, seed=1, **options)
+    fit = model.fit(train, seed=1, **SCHEDULE)
     y, predicted = test["y"].cast(float), fit.predict(test)
     densities = [fit.density(test[row], [y[row]])[0, 0] for row in range(test.height)]
     return (
