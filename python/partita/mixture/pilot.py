@@ -27,7 +27,8 @@ _MOST_SUBJECTS = 2000
 _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
 _LEARNING_DRAWS = np.array([11, 21, 31])
 _CLEAR_SHARE = 0.1
-"""A clear gain is four standard errors, and this share of the trend's gain over one regression."""
+"""A clear gain is four standard errors, and this share of the trend's gain over one regression.
+The median subject must gain half of that share."""
 _LEAST_JUMP, _JUMP_PER_ERROR = 2.2, 1 / 3
 """Lines that follow a bend give 1.4 to 2.2, since their boundary is soft, and up to 3 where they
 follow it badly."""
@@ -63,7 +64,9 @@ def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
     gains = trend.scores() - clusters.scores()
     gain, error = gains.mean(), max(gains.std() / np.sqrt(len(gains)), 1e-12)
     assert trend.problem.surface is not None
-    if gain > max(4 * error, _CLEAR_SHARE * trend.problem.surface.trend.gain[0]):
+    clear = _CLEAR_SHARE * trend.problem.surface.trend.gain[0]
+    # A short run that has missed a few of many groups loses on their subjects alone.
+    if gain > max(4 * error, clear) and np.median(gains) > clear / 2:
         return True
     least_jump = _LEAST_JUMP + _JUMP_PER_ERROR * np.clip(gain / error, 0, 4)
     return bool(gain > -2 * error and clusters.jump() < least_jump)
@@ -145,9 +148,14 @@ class Trial:
         patches = self.chains.patch_labels[:, _LEARNING_DRAWS].reshape(clusters.shape)
         sample = dataclasses.replace(covariates, frame=covariates.frame[self.subjects])
         powers = learnt_powers(sample, patches, clusters)
-        if problem.spec.likelihood.has_noise or problem.surface:
+        if problem.surface or powers == problem.powers:
             return problem.with_powers(covariates, powers)
-        return self._best_of(covariates, powers)
+        if not problem.spec.likelihood.has_noise:
+            return self._best_of(covariates, powers)
+        # Powers that suffice to tell the clusters apart may be too low to hold them apart.
+        learnt = problem.with_powers(covariates, powers)
+        losses = self.scores() - Trial(learnt, self.threads).scores()
+        return problem if losses.sum() > 4 * losses.std() * np.sqrt(len(losses)) else learnt
 
     def _best_of(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
         """Levels say so little of their clusters that these may dissolve under lower powers, or
