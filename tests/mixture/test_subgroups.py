@@ -137,7 +137,7 @@ def test_a_missing_value_code_is_refused_by_name(every):
 
 
 def test_many_separate_groups_are_neither_a_trend_nor_merged():
-    data = pt.datasets.separated_groups(2000, 20, 2, seed=3)
-    model = pt.PPMx(response="y", covariates=["x1", "x2"])
-    fit = model.fit(data, draws=50, burn_in=1500, thin=8, chains=2, seed=1)
-    assert pt.datasets.misclassified(fit.partition(), data["group"]) <= 0.051
+    data = datasets.separated_groups(2000, 20, 2, seed=3)
+    fitted = ppmx(data.drop("group"), {"draws": 50, "burn_in": 1500, "thin": 8, "chains": 2})
+    assert not has_trend(fitted)
+    assert datasets.misclassified(fitted.partition(), data["group"]) <= 0.01
