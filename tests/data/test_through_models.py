@@ -97,3 +97,14 @@ def test_a_missing_value_under_tlogt_is_named():
     )
     with pytest.raises((pt.DataError, pt.ModelError), match="'x'"):
         model.fit(data, **SHORT)
+
+
+@pytest.mark.parametrize(
+    "model", [pt.PPMx(response="y", covariates=["x"]), pt.RestrictedDPM(response="y", x="x")]
+)
+def test_a_number_stays_one_where_new_rows_look_like_dates(model):
+    data = LINE.with_columns(x=(20240115 + 10 * pl.col("x")).cast(int) * 2 - 20240115)
+    assert (data["x"] % 100 > 31).any()
+    fit, packed = model.fit(data, **SHORT), [20240101 + day for day in range(28)]
+    alone, among = (fit.predict({"x": x})["mean"][:28] for x in (packed, [*packed, 20240140]))
+    np.testing.assert_allclose(alone, among)

@@ -16,7 +16,6 @@ from partita.curves import counts, tables
 from partita.curves.draws import Draws
 from partita.curves.prediction import Predictor
 from partita.curves.resolved import Resolved, migrated
-from partita.data.table import read_table
 from partita.errors import ModelError
 from partita.memory import require_memory
 from partita.results.partitions import by_size, k_table, top_table
@@ -144,7 +143,7 @@ class CurvePosterior(Posterior):
         return self.draws.membership(*runs, self.series.rows_before())[self.series.value_of_row]
 
     def assign(self, new: object, partition: Integers) -> Floats:
-        x = self.series.new_x(read_table(new, self.roles.covariates))
+        x = self.series.new_x(self.series.read_new(new))
         return tables.places(self.problem, x, *self._runs_of(partition))
 
     def cluster_coefficients(self, partition: Integers, level: float) -> pl.DataFrame:

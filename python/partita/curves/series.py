@@ -133,9 +133,14 @@ class Series:
         _require_near(x, column)
         return x
 
+    def read_new(self, new: object, *others: str) -> pl.DataFrame:
+        """The x of new rows, and those other columns."""
+        x = [self.x_column.name]
+        return read_table(new, [*x, *others], numbers=x * (self.x_column.kind == "number"))
+
     def new_rows(self, new: object) -> tuple[Floats, Floats]:
         """The standard x and the exposure of each new row."""
-        table = read_table(new, [self.x_column.name, *filter(None, [self.exposure_name])])
+        table = self.read_new(new, *filter(None, [self.exposure_name]))
         return self.new_x(table), _exposure(table, self.exposure_name)
 
     @cached_property

@@ -29,12 +29,14 @@ def read_table(
     *,
     optional: Sequence[str] = (),
     identifiers: Sequence[str | None] = (),
+    numbers: Sequence[str] = (),
 ) -> pl.DataFrame:
     """Exactly `columns`, and those of `optional` that exist, under the names asked for.
 
     `data` is a Polars or pandas frame, a dict of columns, a list of rows as dicts, or the path of
     a CSV, TSV, Parquet or Excel file. NaN becomes null. With no column, the height is kept.
     Those of the columns that are `identifiers` stay as they are written, so `007` is not `7`.
+    Those that were fitted as `numbers` are not taken for dates, whatever they look like.
     """
     refuse_broken_fork()
     wanted = Wanted(tuple(columns), tuple(optional), tuple(filter(None, identifiers)))
@@ -55,7 +57,9 @@ def read_table(
             raise DataError(
                 f"column {name!r} has {len(column)} values, but column {first!r} has {height}"
             )
-        found[name] = _tidy(column, name, is_identifier=name in wanted.identifiers)
+        column = _tidy(column, name, is_identifier=name in wanted.identifiers)
+        dates = None if name in (*numbers, *wanted.identifiers) else dates_in(column, name)
+        found[name] = column if dates is None else dates
     return frame_of(found, height)
 
 
@@ -96,8 +100,7 @@ def _tidy(column: pl.Series, name: str, *, is_identifier: bool) -> pl.Series:
     elif dtype.is_float() or dtype.is_decimal():
         column = column.cast(pl.Float64)
         column = column.fill_nan(None) if column.is_nan().any() else column
-    dates = None if is_identifier else dates_in(column, name)
-    return column if dates is None else dates
+    return column
 
 
 def _collect(table: pl.LazyFrame, wanted: Wanted) -> pl.DataFrame:

@@ -170,7 +170,10 @@ class RegressionPosterior(SampledPartitions):
     def new_rows(self, new: object, width: int = 5) -> NewRows:
         """Reads rows for which a result of `width` columns is wanted."""
         subject = [self.roles.subject] if self.roles.subject else []
-        frame = read_table(new, self.problem.needed, optional=subject, identifiers=subject)
+        numbers = [name for name, dtype in self.data.schema.items() if dtype.is_numeric()]
+        frame = read_table(
+            new, self.problem.needed, optional=subject, identifiers=subject, numbers=numbers
+        )
         require_result(frame.height, width)
         return self.rows_like(frame)
 
