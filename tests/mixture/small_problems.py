@@ -173,11 +173,28 @@ COUNTS = {
     "counts, grouped, shared": (replace(_COUNTS, subject="id", **SHARED), "grouped"),
 }
 
+_PLAIN = replace(BASE, similarity=pt.NoSimilarity())
+UNLABELLED = {
+    f"plain, {name}": (model, "complete")
+    for name, model in {
+        "DPM": pt.DPM(**_MIXTURE),
+        **{
+            name: replace(_PLAIN, cohesion=COHESIONS[name])
+            for name in ("NGG, both random", "Pitman-Yor", "finite mixture", "three components")
+        },
+        "shared": replace(_PLAIN, **SHARED),
+        "censored": replace(_PLAIN, censored="open"),
+        "probit": replace(_PLAIN, **_PROBIT),
+        "ordinal": replace(_PLAIN, response="grade", likelihood=pt.Ordinal(LATENT)),
+        "counts": replace(_COUNTS, similarity=pt.NoSimilarity()),
+    }.items()
+}
+
 
 @cache
 def solved(case):
     """The model, its data, the new row and the exact posterior."""
-    model, table = (CASES | COUNTS)[case]
+    model, table = (CASES | COUNTS | UNLABELLED)[case]
     data, new = TABLES[table][:-1], TABLES[table][-1:]
     return model, data, new, Enumeration(model, data, new)
 

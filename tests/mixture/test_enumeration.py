@@ -5,7 +5,14 @@ from dataclasses import replace
 import numpy as np
 import partita as pt
 import pytest
-from mixture.small_problems import CASES, NESTED, assert_mean, assert_same_partitions, solved
+from mixture.small_problems import (
+    CASES,
+    NESTED,
+    UNLABELLED,
+    assert_mean,
+    assert_same_partitions,
+    solved,
+)
 from partita.engine.moves import Moves
 
 DRAWS = 20_000
@@ -101,3 +108,19 @@ def test_a_fit_and_its_predictions_are_exact(case):
     assert exact.survival(row["upper"]) == pytest.approx(0.1, abs=NEAR)
     y, width = row["mean"], row["upper"] - row["lower"]
     assert fit.density(new, [y])[0, 0] == pytest.approx(exact.density(y), abs=3 * NEAR / width)
+
+
+@pytest.mark.parametrize("case", UNLABELLED)
+@pytest.mark.parametrize("least_weight", [0.05, 1.0])
+def test_moves_with_the_labels_summed_out_keep_the_posterior(case, least_weight):
+    """They need the sweep for the lightest clusters, but make most of the changes themselves."""
+    moves = replace(ALONE["Gibbs"], unlabelled=12, least_weight=least_weight)
+    labels = sample(case, moves).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.012)
+    assert (labels != sample(case, ALONE["Gibbs"]).labels[0]).any()
+
+
+@pytest.mark.parametrize("case", ["auxiliary", "nested, probit", "nested, gaps"])
+def test_a_sweep_that_is_spread_over_iterations_keeps_the_posterior(case):
+    labels = sample(case, Moves(sweep_parts=3)).labels[0]
+    assert_same_partitions(labels, solved(case)[-1], most_error=0.02)

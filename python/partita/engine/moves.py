@@ -24,6 +24,9 @@ class Moves:
     reuse : Overrides the number of turns for which a new cluster's proposed parameters are kept.
     reallocation, effort : The shares of a sweep's visits that may go to reallocating two patches
         afresh, and to splits and merges.
+    unlabelled, least_weight : With no similarity, each cluster's attempts in an iteration at moves
+        that sum the labels out, and the least weight, in subjects, with which it takes part.
+    sweep_parts : The iterations over which one sweep is spread.
     """
 
     gibbs: bool = True
@@ -36,6 +39,9 @@ class Moves:
     reuse: int | None = None
     reallocation: float = 0.0
     effort: float | None = None
+    unlabelled: int = 0
+    least_weight: float = 3.0
+    sweep_parts: int = 1
 
     def __post_init__(self) -> None:
         choice("start", self.start, ["dispersed", "many", "one", "singletons"])
@@ -45,5 +51,8 @@ class Moves:
             integer("reuse", self.reuse, least=1, most=16)
         number("reallocation", self.reallocation, least=0, below=10)
         number("effort", 0 if self.effort is None else self.effort, least=0, below=10)
+        integer("unlabelled", self.unlabelled, least=0, most=10_000)
+        number("least_weight", self.least_weight, above=0)
+        integer("sweep_parts", self.sweep_parts, least=1, most=99)
         if not (self.gibbs or self.split_merge):
             raise ModelError("a chain needs gibbs or split_merge")

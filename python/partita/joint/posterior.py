@@ -17,6 +17,7 @@ from partita.engine.moves import Moves
 from partita.errors import DataError, ModelError
 from partita.joint import words
 from partita.joint.encoding import Encoding
+from partita.joint.pilot import with_pinned_columns
 from partita.joint.prior import COHESION, PRIOR, default_moves, first_updates, row_cost
 from partita.joint.relevance import importance
 from partita.memory import require_memory, require_result
@@ -40,7 +41,7 @@ _USUAL_CLUSTERS = 5
 
 def make_sampler(model: Any, frame: pl.DataFrame, encoding: Encoding, moves: Moves) -> Sampler:
     numeric = [each.settings for each in encoding.numeric]
-    columns = {"numeric": numeric, "frequencies": encoding.frequencies}
+    columns = {"numeric": numeric, "frequencies": encoding.frequencies, "pinned": []}
     settings = {
         "cohesion": (model.cohesion or COHESION).settings(),
         "similarity": [],
@@ -79,6 +80,7 @@ class MixturePosterior(SampledPartitions):
         encoding = Encoding.learn(frame)
         _require_room(encoding, request.schedule.chains * request.schedule.draws)
         sampler = make_sampler(model, frame, encoding, moves or default_moves(frame.height))
+        sampler = with_pinned_columns(sampler, workers.threads)
         cost = row_cost(len(encoding.numeric), len(encoding.categorical))
         chains, stop = sampler.start(dataclasses.replace(request, row_cost=cost), workers)
         return cls(model, frame, encoding, sampler, chains)._finished(stop, workers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.arrays import Floats, Integers
+from partita.engine.moves import Moves
 from partita.memory import require_memory
 from partita.mixture.tables import aligned
 from partita.results.posterior import Saved
@@ -51,8 +52,8 @@ class Chains:
     states: list[State]
     label_step: int = 1
     """One draw in this many has labels, from the first on."""
-    is_thorough: bool = False
-    """Whether iterations spend more on moving many subjects at once."""
+    moves: dict[str, Any] = field(default_factory=dict)
+    """The settings of `Moves` that were chosen along with the schedule."""
 
     def labelled(self) -> Integers:
         """Those draws, counting chain after chain."""
@@ -124,7 +125,7 @@ class Chains:
             {
                 "early": self.early,
                 "label_step": self.label_step,
-                "is_thorough": self.is_thorough,
+                "chosen_moves": self.moves,
                 "states": states,
             },
             arrays,
@@ -159,7 +160,7 @@ class Chains:
             draws,
             states,
             int(saved.values.get("label_step", 1)),
-            bool(saved.values.get("is_thorough")),
+            dict(saved.values.get("chosen_moves", {})),
         )
         chains._check()
         return chains
@@ -168,6 +169,7 @@ class Chains:
         """The core checks the rest when it rebuilds a draw or resumes a chain."""
         schedule, labels = self.schedule, self.patch_labels
         end = schedule.burn_in + schedule.draws * schedule.thin
+        Moves(**self.moves)
         is_whole = (
             labels.dtype.kind == "u"
             and len(self.draws) == schedule.chains

@@ -98,6 +98,8 @@ class NewRows:
         if self.problem.surface and (smooth := self._smooth_at(rows)):
             response = self.problem.surface.applied(response, smooth, ways)
             response["offset"][:, 1] *= self.has_trend_error
+        if self.problem.fan:
+            response = self.problem.fan.applied(response)
         return Tables(
             response, len(rows), covariates, None, ways, self.known[rows].astype(np.int64)
         )

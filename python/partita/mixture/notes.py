@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
 from partita.data.scales import name_wild
@@ -14,6 +15,8 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     prior = f"Cohesion {spec.cohesion}; similarity {type(spec.similarity).__name__}"
     if spec.nested and not problem.is_nested and settings["cohesion"] != spec.cohesion.settings():
         prior = "No covariate steers the clusters, which follow a Dirichlet process of small mass"
+        if not problem.can_hide_groups:
+            prior = "No covariate marks out a subgroup, and a yes or no cannot show a hidden one"
     said = [f"{prior}; likelihood {type(spec.likelihood).__name__}."]
     terms = list(zip(settings["similarity"], problem.encoding.terms, strict=True))
     if strengths := spec.similarity.strengths(terms, problem.powers):
@@ -67,7 +70,28 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
             "Coefficients are on the scale of log gaps. Predictions are in their own units."
         )
         said.append(_on_stopping(problem, len(layout.gaps.departed())))
-    return said + problem.notes()
+    if problem.fan:
+        names = [*problem.encoding.predictors.names, *problem.encoding.shared.names]
+        low, high = np.quantile(problem.tables.response["offset"][:, 2], [0.05, 0.95])
+        said.append(
+            f"The noise varies with {' and '.join(problem.fan.causes(names))}. A cluster's `noise` "
+            f"is a typical row's, and nine rows in ten have {low:.2g} to {high:.2g} times as much."
+        )
+    return said + _on_trend(problem)
+
+
+def _on_trend(problem: Problem) -> list[str]:
+    if problem.surface is None:
+        was_open = problem.spec.trend is None and problem.spec.covariates and problem.spec.nested
+        none = "There is no smooth trend: none was found to predict better than clusters alone."
+        return [none] if was_open else []
+    names = ", ".join(column.name for column in problem.surface.trend.columns)
+    why = "" if problem.spec.trend else ", as it predicts better than clusters alone"
+    return [
+        f"All clusters share a smooth trend over {names}{why}. A cluster's intercept, and any "
+        "slope on those columns, is its departure from the trend. Other coefficients keep "
+        "their meaning."
+    ]
 
 
 def _on_stopping(problem: Problem, departed: int) -> str:

@@ -1,4 +1,4 @@
-"""The defaults that take a trial run: whether there is a trend, and the covariates' powers.
+"""The defaults that take a trial run: a trend, unequal noise, and the covariates' powers.
 
 Trial runs are short, use a sample of a large table, and have a seed of their own, so that the
 model does not depend on the seed of its fit.
@@ -10,20 +10,23 @@ import dataclasses
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from partita import _core
 from partita.arrays import Floats, Integers
 from partita.engine.moves import Moves
-from partita.errors import ModelError
-from partita.mixture.powers import learnt_powers
+from partita.errors import DataError, ModelError
+from partita.mixture.chains import Chains
+from partita.mixture.powers import SHARPEST, learnt_powers
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
+from partita.mixture.specification import Specification
 from partita.mixture.tables import Tables
 from partita.parts.similarities import Covariates
 from partita.running.length import Request
 from partita.running.workers import Workers
 
-_MOST_SUBJECTS = 2000
+_MOST_SUBJECTS, _SAMPLED_ROWS = 2000, 6000
 _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
 _LEARNING_DRAWS = np.array([11, 21, 31])
 _CLEAR_SHARE = 0.1
@@ -32,36 +35,70 @@ The median subject must gain half of that share."""
 _LEAST_JUMP, _JUMP_PER_ERROR = 2.2, 1 / 3
 """Lines that follow a bend give 1.4 to 2.2, since their boundary is soft, and up to 3 where they
 follow it badly."""
+_MOST_DOUBT = 0.15
+"""The share of the subjects whose cluster the covariates would mistake, at a boundary that is
+one."""
 _LEAST_SPLIT = 0.02
 """With a smaller share of the subjects outside the largest cluster, there is nothing to predict."""
+_CLEAR_ERRORS = 3
 _ALONE = 2
 _PRICE = 4.0
 """Of a unit of power, in log score. It is about the Monte Carlo error of a trial."""
 
 
-def with_defaults(problem: Problem, threads: int | None) -> Problem:
+def with_defaults(spec: Specification, frame: pl.DataFrame, threads: int | None) -> Problem:
     """The problem with a trend if that predicts better, and with powers that the response
     supports."""
+    problem = Problem.prepare(spec, frame)
+    has_trend = spec.trend
+    if has_trend is None:
+        # A trend costs most of a large fit, so a sample says whether to fit one.
+        if (sample := _sample(problem, frame)) is None:
+            return _best(problem, threads).problem
+        has_trend = _best(sample, threads).problem.surface is not None
+    trend = _with_trend(problem, threads) if has_trend else None
+    return (trend or Trial(problem, threads)).with_learnt_powers().problem
+
+
+def _sample(problem: Problem, frame: pl.DataFrame) -> Problem | None:
+    if frame.height <= 2 * _SAMPLED_ROWS or not problem.spec.covariates:
+        return None
+    subject, rng = problem.spec.subject, np.random.default_rng(0)
+    owners = frame[subject].rank("dense").to_numpy() if subject else np.arange(frame.height)
+    is_taken = rng.random(owners.max() + 1)[owners] < _SAMPLED_ROWS / frame.height
+    try:
+        return Problem.prepare(problem.spec, frame.filter(is_taken))
+    except DataError:  # The sample lacks something rare, such as any event.
+        return None
+
+
+def _with_trend(problem: Problem, threads: int | None) -> Trial | None:
     try:
         bent = problem.with_trend(threads)
     except ModelError:  # The table is past a trend's limits.
         if problem.spec.trend:
             raise
-        bent = None
-    if bent is None or problem.spec.trend:
-        chosen = bent or problem
-        return Trial(chosen, threads).with_learnt_powers() if chosen.learns_powers else chosen
-    clusters, trend = Trial(problem, threads), Trial(bent, threads)
-    return (trend if _is_trend_better(clusters, trend) else clusters).with_learnt_powers()
+        return None
+    return None if bent is None else Trial(bent, threads).with_fan()
+
+
+def _best(problem: Problem, threads: int | None) -> Trial:
+    clusters, trend = Trial(problem, threads), _with_trend(problem, threads)
+    if trend is None or not _is_trend_better(clusters, trend):
+        clusters = clusters.with_learnt_powers()
+        is_steered = any(clusters.problem.powers.values())
+        if trend is None or is_steered or not _is_trend_better(clusters, trend):
+            return clusters
+    return trend.with_learnt_powers()
 
 
 def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
     """A surface can follow a jump, and a few lines can follow a bend, about as well as each other.
 
-    So where the scores are close, the clusters stay only if there is a jump between them, and the
-    better the trend scores, the larger that jump must be.
+    So where the scores are close, the clusters stay only if they meet at a clear boundary, with a
+    jump. The better the trend scores, the larger that jump must be.
     """
-    gains = trend.scores() - clusters.scores()
+    gains = trend.scores - clusters.scores
     gain, error = gains.mean(), max(gains.std() / np.sqrt(len(gains)), 1e-12)
     assert trend.problem.surface is not None
     clear = _CLEAR_SHARE * trend.problem.surface.trend.gain[0]
@@ -69,7 +106,8 @@ def _is_trend_better(clusters: Trial, trend: Trial) -> bool:
     if gain > max(4 * error, clear) and np.median(gains) > clear / 2:
         return True
     least_jump = _LEAST_JUMP + _JUMP_PER_ERROR * np.clip(gain / error, 0, 4)
-    return bool(gain > -2 * error and clusters.jump() < least_jump)
+    is_blurred = 1 - clusters.assignments.max(axis=1).mean() > _MOST_DOUBT
+    return bool(gain > -_CLEAR_ERRORS * error and (is_blurred or clusters.jump() < least_jump))
 
 
 class Trial:
@@ -81,10 +119,15 @@ class Trial:
         self.sampler = Sampler(
             problem.settings | {"watched": []}, problem.tables.take(self.subjects), Moves()
         )
-        self.chains, stop = self.sampler.start(_RUN, Workers(threads, progress=False))
+
+    @cached_property
+    def chains(self) -> Chains:
+        chains, stop = self.sampler.start(_RUN, Workers(self.threads, progress=False))
         if stop is not None:
             raise stop
+        return chains
 
+    @cached_property
     def scores(self) -> Floats:
         """Each subject's leave-one-out log score."""
         left_out = self.predictor.left_out(0, len(self.subjects))
@@ -131,43 +174,68 @@ class Trial:
         doubt[own] = 0
         return float(np.sqrt((doubt * squares).sum() / max(doubt.sum(), 1e-300)))
 
-    def with_learnt_powers(self) -> Problem:
-        problem, clusters = self.problem, self.chains.some_labels(_LEARNING_DRAWS)
-        largest = np.mean([np.bincount(labels).max() for labels in clusters]) / len(self.subjects)
+    def with_fan(self) -> Trial:
+        """Hidden groups with different slopes fan out too, but are better left as they are."""
+        if (problem := self.problem.with_fan()) is None:
+            return self
+        fanned = Trial(problem, self.threads)
+        return fanned if fanned.gain_over(self)[0] > 0 else self
+
+    def with_learnt_powers(self) -> Trial:
+        problem = self.problem
         if not problem.learns_powers:
-            return problem
-        covariates = problem.covariates()
+            return self
+        covariates, clusters = problem.covariates(), self.chains.some_labels(_LEARNING_DRAWS)
+        largest = np.mean([np.bincount(labels).max() for labels in clusters]) / len(self.subjects)
         if largest > 1 - _LEAST_SPLIT:
-            return (
-                problem
-                if problem.surface
-                else problem.with_powers(
-                    covariates, problem.screened(covariates, keeps_others=False)
-                )
-            )
+            if problem.surface:
+                return self
+            powers = problem.screened(covariates, keeps_others=False)
+            return self._under(covariates, powers).unless_idle(covariates)
         patches = self.chains.patch_labels[:, _LEARNING_DRAWS].reshape(clusters.shape)
         sample = dataclasses.replace(covariates, frame=covariates.frame[self.subjects])
         powers = learnt_powers(sample, patches, clusters)
-        if problem.surface or powers == problem.powers:
-            return problem.with_powers(covariates, powers)
+        learnt = self._under(covariates, powers)
+        if problem.surface:
+            return learnt.unless_idle(covariates)
         if not problem.spec.likelihood.has_noise:
-            return self._best_of(covariates, powers)
+            return self._best_of(covariates, learnt).unless_idle(covariates)
         # Powers that suffice to tell the clusters apart may be too low to hold them apart.
-        learnt = problem.with_powers(covariates, powers)
-        losses = self.scores() - Trial(learnt, self.threads).scores()
-        return problem if losses.sum() > 4 * losses.std() * np.sqrt(len(losses)) else learnt
+        gain, error = self.gain_over(learnt)
+        return (self if gain > 4 * error else learnt).unless_idle(covariates)
 
-    def _best_of(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
+    def _under(self, covariates: Covariates, powers: dict[str, float]) -> Trial:
+        if powers == self.problem.powers:
+            return self
+        return Trial(self.problem.with_powers(covariates, powers), self.threads)
+
+    def gain_over(self, other: Trial) -> tuple[float, float]:
+        """In total log score, with its standard error."""
+        gains = self.scores - other.scores
+        return float(gains.sum()), float(gains.std() * np.sqrt(len(gains)))
+
+    def unless_idle(self, covariates: Covariates) -> Trial:
+        """Covariates that steer the clusters to no clear gain find subgroups in the noise, and
+        slow the chains."""
+        if not any(self.problem.powers.values()):
+            return self if self.problem.surface else self.with_fan()
+        blind = self._under(covariates, dict.fromkeys(self.problem.powers, 0.0)).with_fan()
+        gain, error = self.gain_over(blind)
+        return self if gain > _CLEAR_ERRORS * error else blind
+
+    def _best_of(self, covariates: Covariates, learnt: Trial) -> Trial:
         """Levels say so little of their clusters that these may dissolve under lower powers, or
         be merely the patches of high and of low responses. So the learnt powers must compete with
         the first ones, and with each of the strongest covariates alone."""
+        powers = learnt.problem.powers
         strongest = sorted(filter(powers.__getitem__, powers), key=lambda name: -powers[name])
-        alone = [{each: float(each == name) for each in powers} for name in strongest[:_ALONE]]
-        trials = [
-            Trial(self.problem.with_powers(covariates, each), self.threads)
-            for each in [powers, *(each for each in alone if each != powers)]
+        alone = [
+            self._under(covariates, {each: power * (each == name) for each in powers})
+            for name in strongest[:_ALONE]
+            for power in (1.0, SHARPEST)
         ]
-        return max([self, *trials], key=Trial._priced_score).problem
+        return max([self, learnt, *alone], key=Trial._priced_score)
 
     def _priced_score(self) -> float:
-        return float(self.scores().sum() - _PRICE * sum(self.problem.powers.values()))
+        used = np.minimum(list(self.problem.powers.values()), 1)
+        return float(self.scores.sum() - _PRICE * used.sum())

@@ -16,17 +16,19 @@ from partita.data.rows import unnamed
 from partita.data.scales import require_computable, without_wild
 from partita.errors import DataError, ModelError
 from partita.mixture.encoding import Encoding, read_terms
+from partita.mixture.fan import Fan
 from partita.mixture.imputation import Donors
 from partita.mixture.layout import Layout, lay_out
 from partita.mixture.regression_prior import least_squares, regression_settings
 from partita.mixture.screen import default_powers
 from partita.mixture.specification import Specification
-from partita.mixture.surface import LEVEL, Surface, with_level
+from partita.mixture.surface import Surface
 from partita.mixture.tables import Tables
-from partita.parts.cohesions import DP, NGG
+from partita.parts.cohesions import DP, NGG, FiniteMixture
 from partita.parts.features import Feature, Features, regressors
 from partita.parts.likelihoods import Counts
-from partita.parts.responses import Context
+from partita.parts.measured import Measured
+from partita.parts.responses import Context, Levels
 from partita.parts.similarities import Covariates, Term
 from partita.results.posterior import Saved
 
@@ -52,6 +54,7 @@ class Problem:
     """The core's priors, on the scale of `tables`."""
     powers: dict[str, float]
     surface: Surface | None = None
+    fan: Fan | None = None
     columns: dict[str, Column] = dataclasses.field(default_factory=dict)
     """The training columns, for as long as defaults are being resolved."""
 
@@ -91,11 +94,8 @@ class Problem:
         return problem.with_powers(covariates, powers)
 
     def covariates(self) -> Covariates:
-        frame, columns = self.layout.subjects, [self.columns[name] for name in self.spec.covariates]
-        if self.surface and self.learns_powers and self.layout.starts is None:
-            frame = with_level(frame, self.surface.trend.left_out)
-            columns.append(Column(LEVEL, "number"))
-        return Covariates.learn(columns, frame, self.spec.similarity)
+        columns = [self.columns[name] for name in self.spec.covariates]
+        return Covariates.learn(columns, self.layout.subjects, self.spec.similarity)
 
     @property
     def learns_powers(self) -> bool:
@@ -145,10 +145,21 @@ class Problem:
         )
         if surface is None:
             return None
-        tables = _with_surface(tables, surface)
+        tables = _with_parts(tables, surface, None)
         return dataclasses.replace(
             self, encoding=encoding, tables=tables, surface=surface
         )._with_priors()
+
+    def with_fan(self) -> Problem | None:
+        """The same model with noise that varies from row to row, if the residuals suggest it."""
+        is_open = self.learns_powers and self.spec.likelihood.prior is None and not self.fan
+        if not (is_open and isinstance(self.encoding.response, Measured)):
+            return None
+        if (fan := Fan.learn(self.tables)) is None:
+            return None
+        tables = _with_parts(self.tables, None, fan)
+        problem = dataclasses.replace(self, tables=tables, fan=fan)._with_priors()
+        return problem.with_powers(self.covariates(), self.powers)
 
     def with_powers(self, covariates: Covariates, powers: dict[str, float]) -> Problem:
         """The same response, under a similarity with these powers."""
@@ -162,12 +173,19 @@ class Problem:
         )
         settings = (
             self.settings
-            | partition_settings(self.spec, terms, tables.count)
+            | partition_settings(self.spec, terms, tables.count, can_hide=self.can_hide_groups)
             | {"watched": _watched(tables)}
         )
         return dataclasses.replace(
             self, encoding=encoding, tables=tables, settings=settings, powers=powers
         )
+
+    @property
+    def can_hide_groups(self) -> bool:
+        """A mixture of yes-or-no responses is just another one, unless subjects have several."""
+        response = self.encoding.response
+        is_binary = isinstance(response, Levels) and len(response.levels) == 2
+        return not is_binary or len(self.tables.rows) > self.tables.count
 
     @property
     def is_nested(self) -> bool:
@@ -177,31 +195,16 @@ class Problem:
     def needed(self) -> list[str]:
         """The columns that a new row needs."""
         smoothed = [column.name for column in self.surface.trend.columns] if self.surface else []
-        names = [*self.encoding.columns, *smoothed]
-        return [name for name in dict.fromkeys(names) if not (self.surface and name == LEVEL)]
+        return list(dict.fromkeys([*self.encoding.columns, *smoothed]))
 
     def log_jacobian(self) -> Floats:
         """For each subject, what turns a log likelihood on the sampler's scale into the data's."""
         terms = self.encoding.response.read(self.layout.response, self.layout.censored).log_jacobian
-        if self.surface:
+        if "offset" in self.tables.response:
             limits = self.tables.response.get("limits")
             is_exact = True if limits is None else limits[:, 0] == limits[:, 1]
-            terms = terms - is_exact * np.log(self.surface.stretch(self.surface.trend.left_out))
+            terms = terms - is_exact * np.log(self.tables.response["offset"][:, 2])
         return self.layout.sum_by_subject(terms)
-
-    def notes(self) -> list[str]:
-        """What `summary()` says of the trend."""
-        if self.surface is None:
-            was_open = self.spec.trend is None and self.spec.covariates and self.spec.nested
-            none = "There is no smooth trend: none was found to predict better than clusters alone."
-            return [none] if was_open else []
-        names = ", ".join(column.name for column in self.surface.trend.columns)
-        why = "" if self.spec.trend else ", as it predicts better than clusters alone"
-        return [
-            f"All clusters share a smooth trend over {names}{why}. A cluster's intercept, and any "
-            "slope on those columns, is its departure from the trend. Other coefficients keep "
-            "their meaning."
-        ]
 
     def to_saved(self) -> Saved:
         surface = self.surface.to_saved() if self.surface else Saved({}, {})
@@ -209,23 +212,19 @@ class Problem:
             "encoding": self.encoding.to_plain(),
             "settings": self.settings,
             "powers": self.powers,
+            "fan": self.fan and vars(self.fan),
         }
         return Saved(values | surface.values, surface.arrays)
 
     @classmethod
     def from_saved(cls, spec: Specification, frame: pl.DataFrame, saved: Saved) -> Problem:
         layout, encoding = lay_out(spec, frame), Encoding.from_plain(saved.values["encoding"])
-        surface, subjects, powers = (
-            Surface.from_saved(saved),
-            layout.subjects,
-            saved.values["powers"],
-        )
-        if surface and layout.starts is None:
-            subjects = with_level(subjects, surface.trend.left_out)
-        tables = _with_surface(_training_tables(encoding, layout), surface)
-        tables = dataclasses.replace(tables, covariates=read_terms(encoding.terms, subjects))
+        surface, powers = Surface.from_saved(saved), saved.values["powers"]
+        fan = Fan(**saved.values["fan"]) if saved.values.get("fan") else None
+        tables = _with_parts(_training_tables(encoding, layout), surface, fan)
+        tables = dataclasses.replace(tables, covariates=read_terms(encoding.terms, layout.subjects))
         powers = {name: float(powers[name]) for name in [*powers, *spec.covariates]}
-        return cls(spec, layout, encoding, tables, saved.values["settings"], powers, surface)
+        return cls(spec, layout, encoding, tables, saved.values["settings"], powers, surface, fan)
 
 
 def _without_longest(spec: Specification, frame: pl.DataFrame) -> pl.DataFrame:
@@ -248,12 +247,11 @@ def _has_default_predictors(spec: Specification) -> bool:
     return spec.likelihood.prior is None and spec.predictors == covariates
 
 
-def _with_surface(tables: Tables, surface: Surface | None) -> Tables:
-    if surface is None:
-        return tables
-    return dataclasses.replace(
-        tables, response=surface.applied(tables.response, surface.trend.left_out)
-    )
+def _with_parts(tables: Tables, surface: Surface | None, fan: Fan | None) -> Tables:
+    response = tables.response
+    if surface:
+        response = surface.applied(response, surface.trend.left_out)
+    return dataclasses.replace(tables, response=fan.applied(response) if fan else response)
 
 
 def similarity_terms(
@@ -262,13 +260,16 @@ def similarity_terms(
     return spec.similarity.terms(covariates, powers) if powers else []
 
 
-def partition_settings(spec: Specification, terms: list[Term], subjects: int) -> dict[str, Any]:
+def partition_settings(
+    spec: Specification, terms: list[Term], subjects: int, *, can_hide: bool = True
+) -> dict[str, Any]:
     """The core's settings of the prior on partitions."""
     cohesion, mass = spec.cohesion, NESTING_MASS if spec.nested else None
     if spec.nested and not terms and cohesion == NGG() and spec.likelihood.prior is None:
         # With no covariate to shape them, patches would only cost time. This process expects
         # about as many clusters.
         cohesion, mass = DP(_FURTHER_CLUSTERS / np.log(1 + subjects)), None
+        cohesion = cohesion if can_hide else FiniteMixture(components=1)
     return {
         "cohesion": cohesion.settings(),
         "similarity": [settings for settings, _ in terms],

@@ -26,7 +26,6 @@ from partita.mixture.posterior import SampledPartitions
 from partita.mixture.problem import Problem
 from partita.mixture.sampler import Sampler
 from partita.mixture.selection import with_chosen_covariates
-from partita.mixture.surface import with_level
 from partita.mixture.survival import ClusterCurves
 from partita.parts.responses import Levels
 from partita.results.posterior import Roles, Saved, Stopped
@@ -57,7 +56,7 @@ class RegressionPosterior(SampledPartitions):
     ) -> Self:
         spec = model.specification()
         frame = read_table(data, spec.columns, identifiers=[spec.subject])
-        problem = with_defaults(Problem.prepare(spec, frame), workers.threads)
+        problem = with_defaults(spec, frame, workers.threads)
         problem = with_chosen_covariates(problem, workers.threads)
         return cls.of(model, frame, problem, request, workers, moves)
 
@@ -189,7 +188,6 @@ class RegressionPosterior(SampledPartitions):
         smooth = None
         if surface := self.problem.surface:
             smooth = surface.trend.predict(frame, self.threads)
-            frame = with_level(frame, smooth)
         return NewRows(
             frame,
             self.problem,

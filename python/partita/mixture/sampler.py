@@ -29,8 +29,9 @@ Numbered: TypeAlias = tuple[int, State | None]
 
 _MOST_FULLY_LABELLED, _LABEL_STEP = 250_000, 8
 """With more subjects than this, only one draw in that many keeps its labels."""
-_THOROUGH = {"effort": 0.4, "reallocation": 1.0}
-"""Once chains have disagreed, moves of many subjects at once repay their cost."""
+_FEW_COLUMNS = 6
+_USUAL_PATCHES = 12
+"""With more, a row counts for that much more of a run's budget."""
 _WAY_OUT = "keep fewer draws or chains (thin runs as long and keeps less)"
 
 
@@ -55,34 +56,59 @@ class Sampler:
         self._require_room(wanted, 1)
         states: Sequence[Numbered] = [(index, None) for index in range(wanted.chains)]
         if not request.chooses_burn_in:
-            return self._draw(self._empty(wanted, early), states, 0, workers)
+            return self._draw(self._empty(wanted, early, {}), states, 0, workers)
         # The choice ignores how many draws are wanted, so `extend` equals a longer run.
-        schedule, done = dataclasses.replace(wanted, draws=length.JUDGED_DRAWS), 0
+        schedule, done = dataclasses.replace(wanted, draws=length.JUDGED_DRAWS), wanted.burn_in
         rows = self.tables.count if self.tables.starts is None else int(self.tables.starts[-1])
+        parts = length.sweep_parts(self.tables.count) if request.chooses_thin else 1
+        moves: dict[str, Any] = {"sweep_parts": parts} if parts > 1 else {}
+        opening = dataclasses.replace(wanted, burn_in=early, draws=done - early, thin=1)
+        states, draws = self._watch(self._empty(opening, early, moves), states, 0, done, workers)
+        thorough, gain = self._thorough()
+        if length.crawls(_traces(draws), parts, gain):
+            moves |= thorough
         while True:
             kept = dataclasses.replace(schedule, draws=min(wanted.draws, schedule.draws))
-            chains, stop = self._draw(self._empty(kept, early, done > 0), states, done, workers)
+            chains, stop = self._draw(self._empty(kept, early, moves), states, done, workers)
             if stop is not None:
                 return chains, stop
-            states, draws = list(enumerate(chains.states)), chains.draws
-            done = schedule.burn_in + schedule.draws * schedule.thin
-            rest = range(kept.burn_in + kept.draws * kept.thin, done)
-            for part in self._rounds(chains, states, rest, workers, has_labels=False):
-                states, draws = part[0], [_joined(two) for two in zip(draws, part[1], strict=True)]
-            if (longer := length.longer(request, schedule, _traces(draws), rows)) is None:
+            first, done = (each.burn_in + each.draws * each.thin for each in (kept, schedule))
+            states, draws = self._watch(
+                chains, list(enumerate(chains.states)), first, done, workers
+            )
+            patches = np.mean([chain["patches"] for chain in draws])
+            cost = rows * max(1.0, patches / _USUAL_PATCHES)
+            speed_up = gain if thorough.keys() - moves.keys() else 1
+            if (longer := length.longer(request, schedule, _traces(draws), cost, speed_up)) is None:
                 return (
                     self.extend(chains, wanted.draws - kept.draws, workers)
                     if wanted.draws > kept.draws
                     else (chains, None)
                 )
-            schedule = longer
+            schedule, moves = longer, moves | thorough
             del chains
 
-    def _empty(self, schedule: Schedule, early: int, is_thorough: bool = False) -> Chains:
+    def _thorough(self) -> tuple[dict[str, Any], float]:
+        """Moves of many subjects at once, which repay their cost where chains crawl, and the least
+        by which they then raise the effective draws."""
+        splits = {"effort": 4 * (self.moves.effort or 0.1)}
+        if not self.core.can_sum_labels_out():
+            return splits | {"reallocation": 1.0}, 1.5
+        # A random contrast seldom finds the one way to split a regression of many coefficients.
+        return {"unlabelled": 8} | (splits if self.tables.rows.shape[1] > _FEW_COLUMNS else {}), 4.0
+
+    def _watch(
+        self, chains: Chains, states: Sequence[Numbered], start: int, stop: int, workers: Workers
+    ) -> tuple[Sequence[Numbered], list[Arrays]]:
+        """The states after those iterations, and the chains' draws with theirs, but no labels."""
+        draws = chains.draws
+        for part in self._rounds(chains, states, range(start, stop), workers, has_labels=False):
+            states, draws = part[0], [_joined(two) for two in zip(draws, part[1], strict=True)]
+        return states, draws
+
+    def _empty(self, schedule: Schedule, early: int, moves: dict[str, Any]) -> Chains:
         labels = np.empty((schedule.chains, 0, self.tables.count), np.uint8)
-        return Chains(
-            schedule, early, labels, [{}] * schedule.chains, [], self._label_step, is_thorough
-        )
+        return Chains(schedule, early, labels, [{}] * schedule.chains, [], self._label_step, moves)
 
     @property
     def _label_step(self) -> int:
@@ -144,7 +170,7 @@ class Sampler:
         joined = [_joined(parts) for parts in zip(*(draws for *_, draws in reached), strict=True)]
         schedule = dataclasses.replace(schedule, draws=kept)
         labels, last = labels[:, : math.ceil(kept / step)], [state for _, state in states if state]
-        return Chains(schedule, chains.early, labels, joined, last, step, chains.is_thorough), stop
+        return Chains(schedule, chains.early, labels, joined, last, step, chains.moves), stop
 
     def _rounds(
         self,
@@ -155,9 +181,7 @@ class Sampler:
         *,
         has_labels: bool = True,
     ) -> Iterator[tuple[list[Numbered], list[Arrays]]]:
-        schedule, moves = chains.schedule, vars(self.moves)
-        if chains.is_thorough:
-            moves = moves | _THOROUGH
+        schedule, moves = chains.schedule, vars(self.moves) | chains.moves
         plan = {
             "seed": schedule.seed,
             "burn_in": schedule.burn_in,

@@ -44,10 +44,10 @@ def with_chosen_covariates(problem: Problem, threads: int | None) -> Problem:
     ranked = sorted((name for name in powers if powers[name]), key=lambda name: -powers[name])
     candidates = [dict.fromkeys(ranked[:_FEW], 1.0)] if ranked else []
     candidates += [{name: _ALONE} for name in ranked[:_FEW]]
-    best, best_gain, scores = problem, 0.0, whole.scores()
+    best, best_gain, scores = problem, 0.0, whole.scores
     for chosen in candidates:
         trial = Trial(problem.with_powers(covariates, dict.fromkeys(powers, 0.0) | chosen), threads)
-        gains = trial.scores() - scores
+        gains = trial.scores - scores
         if gains.sum() > max(best_gain, _CLEAR * gains.std() * np.sqrt(len(gains))):
             best, best_gain = trial.problem, gains.sum()
     return best

@@ -16,19 +16,12 @@ from scipy.special import ndtri
 
 from partita.arrays import Floats
 from partita.data.columns import Column
-from partita.mixture.tables import Tables
+from partita.mixture.tables import Tables, stretched
 from partita.parts.counted import Counted, working_log_rates
 from partita.parts.measured import Measured
 from partita.parts.responses import Levels, Response
 from partita.results.posterior import Saved
 from partita.trend import Smooth, Trend
-
-LEVEL = "(trend)"
-"""The surface's own value is one more covariate, since noise often follows it."""
-
-
-def with_level(frame: pl.DataFrame, smooth: Smooth) -> pl.DataFrame:
-    return frame.with_columns(pl.Series(LEVEL, smooth.mean))
 
 
 @dataclass(frozen=True)
@@ -120,16 +113,12 @@ class Surface:
         offset = self.factor * smooth.mean.repeat(ways) + (
             tables["offset"][:, 0] if "offset" in tables else 0.0
         )
-        tables["offset"] = np.column_stack(
-            [offset / stretch, self.factor * np.sqrt(smooth.variance).repeat(ways), stretch]
-        )
-        for name in tables.keys() & {"rows", "limits", "shared", "effects"}:
-            tables[name] /= stretch[:, None]
+        errors = self.factor * np.sqrt(smooth.variance).repeat(ways)
+        tables["offset"] = np.column_stack([offset, errors, np.ones(len(offset))])
         if (missing := tables.get("missing")) is not None:
             rows, columns = missing[:, :2].T.astype(np.intp)
             missing[:, 3:] -= shifts[rows, columns, None]
-            missing[:, 2:] /= stretch[rows, None]
-        return tables
+        return stretched(tables, stretch)
 
     def to_saved(self) -> Saved:
         plain, arrays = self.trend.to_saved()

@@ -62,6 +62,18 @@ class Tables:
         )
 
 
+def stretched(response: dict[str, Floats], factors: Floats) -> dict[str, Floats]:
+    """A regression's tables, with each row's noise that many times as wide."""
+    divided = response.keys() & {"rows", "limits", "shared", "effects"}
+    tables = response | {name: response[name] / factors[:, None] for name in divided}
+    offset, error, stretch = response.get("offset", np.tile([0.0, 0.0, 1.0], (len(factors), 1))).T
+    tables["offset"] = np.column_stack([offset / factors, error, stretch * factors])
+    if (missing := response.get("missing")) is not None:
+        rows = missing[:, 0].astype(np.intp)
+        tables["missing"] = np.hstack([missing[:, :2], missing[:, 2:] / factors[rows, None]])
+    return tables
+
+
 def aligned(value: Any) -> Any:
     """Some executors unpickle arrays at odd addresses, from which the core cannot read."""
     if isinstance(value, dict):

@@ -77,6 +77,11 @@ impl Model {
         self.response.subjects()
     }
 
+    /// Whether it is a plain mixture, whose clusters can be moved with the labels summed out.
+    pub fn can_sum_labels_out(&self) -> bool {
+        self.similarity.is_empty() && self.nesting_mass.is_none() && self.response.has_components()
+    }
+
     /// The unknowns beside the partition.
     pub fn shapes(&self) -> Vec<Shape> {
         let mut shapes = vec![Shape { name: "cohesion", per: Per::Draw, width: 3 }];

@@ -114,6 +114,10 @@ impl Model {
             .map_err(to_python)
     }
 
+    fn can_sum_labels_out(&self) -> bool {
+        self.0.can_sum_labels_out()
+    }
+
     /// Fails unless a chain could go on from this state.
     fn check(&self, state: State) -> PyResult<()> {
         self.checkpoint(state).map(drop)

@@ -88,6 +88,11 @@ impl Cohesion {
         }
     }
 
+    /// What a cluster's size is less by in that weight, if the weight has this form.
+    pub fn discount(&self) -> Option<f64> {
+        (!matches!(self.process, Process::Uniform)).then_some(self.discount)
+    }
+
     pub fn most_clusters(&self) -> usize {
         match &self.process {
             Process::Finite(FiniteMixture { components: Some(components), .. }) => *components,

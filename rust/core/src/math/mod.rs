@@ -1,6 +1,7 @@
 //! Vector kernels, special functions and small matrices.
 
 pub mod lanes;
+mod ln_sum;
 pub mod matrix;
 pub mod mixture;
 pub mod normal;
@@ -13,3 +14,5 @@ pub mod special;
 mod student;
 pub mod thinner;
 pub mod truncated;
+
+pub use ln_sum::LnSum;

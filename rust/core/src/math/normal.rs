@@ -48,6 +48,16 @@ pub fn ln_cdf<S: Isa>(x: F4<S>) -> F4<S> {
     factor.ln() + exponent
 }
 
+/// P(lower < Z < upper).
+#[inline(always)]
+pub fn between<S: Isa>(lower: F4<S>, upper: F4<S>) -> F4<S> {
+    const FAR: f64 = 37.0;
+    let (lower, upper) = (lower.max(-FAR), upper.min(FAR));
+    let right = (lower + upper).above(0.0);
+    let (near, far) = (cdf(right.select(-lower, upper)), right.select(-upper, lower));
+    if far.above(-FAR).any() { near - outer_tail(far) } else { near }
+}
+
 /// ln P(lower < Z < upper), for finite limits.
 #[inline(always)]
 pub fn ln_between<S: Isa>(lower: F4<S>, upper: F4<S>) -> F4<S> {
@@ -81,6 +91,7 @@ mod tests {
             assert!((ln_cdf(x).quad()[0] - exact.ln()).abs() < 1e-12);
             let between = (exact - normal_cdf(x.quad()[0] - 9.0)).ln();
             assert!((ln_between(x - 9.0, x).quad()[0] - between).abs() < 1e-11);
+            assert!((super::between(x - 9.0, x).quad()[0].ln() - between).abs() < 1e-11);
             assert!((ln_between(-x, 9.0 - x).quad()[0] - between).abs() < 1e-11);
         }
     }

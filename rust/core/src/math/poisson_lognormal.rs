@@ -7,7 +7,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::lanes::{F4, Isa};
+use super::lanes::{F4, Isa, Operand};
 use super::normal;
 use super::special::LN_SQRT_TAU;
 use crate::random::Stream;
@@ -30,7 +30,7 @@ struct Mode<S: Isa> {
 
 impl<S: Isa> Mode<S> {
     #[inline(always)]
-    fn new(count: f64, centre: F4<S>, spread: F4<S>) -> Self {
+    fn new(count: impl Operand<S>, centre: F4<S>, spread: F4<S>) -> Self {
         // The rate times the variance solves ω + ln ω = level, which is Wright's omega function.
         let variance = (spread * spread).max(1e-12).min(1e12);
         let level = (variance.mul_add(count, centre) + variance.ln()).max(-600.0);
@@ -58,7 +58,7 @@ fn step_for<S: Isa>(curvature: F4<S>) -> F4<S> {
 
 /// The probability of `count`, times its factorial, as `(factor, exponent)`.
 #[inline(always)]
-pub fn split_mass<S: Isa>(count: f64, centre: F4<S>, spread: F4<S>) -> (F4<S>, F4<S>) {
+pub fn split_mass<S: Isa>(count: impl Operand<S>, centre: F4<S>, spread: F4<S>) -> (F4<S>, F4<S>) {
     let (isa, centre) = (centre.isa(), centre.max(-500.0).min(500.0));
     let mode = Mode::new(count, centre, spread);
     let curvature = mode.rate + mode.precision;

@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 pub use law::{Law, Places, Share};
 
+use crate::math::lanes::Quad;
 use crate::partition::Partition;
 use crate::random::Stream;
 use crate::sampler::Moves;
@@ -46,6 +47,11 @@ pub trait Response: Send + Sync {
 
     /// The names and shapes of what it draws.
     fn shapes(&self) -> Vec<Shape>;
+
+    /// Whether its states give [`State::components`].
+    fn has_components(&self) -> bool {
+        false
+    }
 
     /// Its part of a chain in which no subject has a cluster yet.
     fn state(&self, moves: Moves) -> Box<dyn State + '_>;
@@ -108,6 +114,14 @@ pub trait State {
         control: &Control,
     ) -> Result<()>;
 
+    /// Its clusters between iterations, if they can be moved with the labels summed out.
+    fn components(&self) -> Option<Box<dyn Components + '_>> {
+        None
+    }
+
+    /// Takes up the partition that those moves leave, with each slot's parameters.
+    fn adopt(&mut self, _clusters: &Partition, _parameters: &[Vec<f64>]) {}
+
     fn ln_likelihood(&self, clusters: &Partition) -> f64;
 
     /// The centre that a cluster would give a subject's response, on any steady scale.
@@ -118,6 +132,29 @@ pub trait State {
 
     /// The inverse of [`Self::save`], where a cluster's slot is its place in the order.
     fn restore(&mut self, unknowns: &Unknowns, clusters: &Partition);
+}
+
+/// Clusters as the components of a mixture, each a vector of parameters.
+pub trait Components {
+    /// The number of free parameters, which is also the length of a contrast.
+    fn size(&self) -> usize;
+
+    /// The parameters that the chain holds, or else a draw of them.
+    fn of_cluster(&self, slot: usize, stream: &mut Stream) -> Vec<f64>;
+
+    fn select(&mut self, subjects: &[u32]);
+
+    /// Each selected subject's likelihood, padded with 1.
+    fn likelihoods(&self, parameters: &[f64], out: &mut Vec<Quad>);
+
+    fn ln_prior(&self, parameters: &[f64]) -> f64;
+
+    /// Two components with the moments of the whole, of which the second has this share, and the
+    /// log Jacobian. They overlap much if the contrast's length is about 1.
+    fn split(&self, whole: &[f64], share: f64, contrast: &[f64]) -> ([Vec<f64>; 2], f64);
+
+    /// The inverse: the whole and the contrast.
+    fn merge(&self, parts: [&[f64]; 2], share: f64) -> (Vec<f64>, Vec<f64>);
 }
 
 /// A response under one stored draw. A cluster's slot is its label, and a new one's is the next.

@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use super::clustering::Clustering;
 use super::gibbs::Gibbs;
 use super::split_merge::SplitMerge;
-use super::{Moves, regroup};
+use super::{Moves, regroup, unlabelled};
 use crate::math::lanes::LANES;
 use crate::model::Model;
 use crate::random::Stream;
@@ -68,21 +68,31 @@ impl<'m> Chain<'m> {
             // follows the state does not keep the posterior, so it must end early.
             effort = (effort * (self.state.patches.clusters() as f64 / 5.0).max(1.0)).min(1.0);
         }
-        if self.model.subjects() >= BEYOND_CACHE && self.iteration % 2 == 1 {
-            self.state.patches.sort_members();
-            self.state.nest.iter_mut().for_each(|nest| nest.clusters.sort_members());
+        let (subjects, parts) = (self.model.subjects(), self.moves.sweep_parts.get());
+        let (round, part) = (self.iteration / parts, self.iteration % parts);
+        if part == 0 {
+            if subjects >= BEYOND_CACHE && round % 2 == 1 {
+                self.state.patches.sort_members();
+                self.state.nest.iter_mut().for_each(|nest| nest.clusters.sort_members());
+            }
+            if self.model.can_sum_labels_out() {
+                let Self { state, response, stream, moves, .. } = self;
+                let plan = (moves.unlabelled, moves.least_weight);
+                unlabelled::update(state, &mut **response, plan, stream, control)?;
+            }
         }
-        self.iterate(|index| index, effort, control)?;
+        let [first, end] = [part, part + 1].map(|part| (subjects as u64 * part / parts) as usize);
+        self.iterate(first..end, (part == 0).then_some(effort), control)?;
         self.iteration += 1;
         Ok(())
     }
 
-    /// One pass over the subjects that have a cluster, which `subject_at` lists.
-    /// Returns what [`SplitMerge::update`] does.
+    /// One pass over some subjects that have a cluster and, given an effort for splits and merges,
+    /// the moves of many at once. Returns what [`SplitMerge::update`] does.
     pub(super) fn iterate(
         &mut self,
-        subject_at: impl Fn(usize) -> usize,
-        effort: f64,
+        subjects: impl Iterator<Item = usize>,
+        effort: Option<f64>,
         control: &Control,
     ) -> Result<usize> {
         self.state.cohesion.update(&self.state.patches, &mut self.stream);
@@ -90,31 +100,29 @@ impl<'m> Chain<'m> {
             let barrier =
                 self.response.before_sweep(self.state.clusters(), self.iteration, &mut self.stream);
             self.state.least_held = barrier.unwrap_or(usize::MAX);
-            self.sweep((0..self.state.patches.assigned()).map(subject_at), control)?;
+            self.sweep(subjects, control)?;
             self.state.least_held = usize::MAX;
         }
         let Self { state, response, stream, moves, .. } = self;
         let terms = response.terms(Phase::Sweep);
         let is_instantiated =
             !terms.is_empty() && terms.iter().all(|tracked| tracked.term.score.is_instantiated());
-        if is_instantiated && moves.patch_gibbs && self.iteration.is_multiple_of(REGROUP_EVERY) {
+        let is_due = effort.is_some() && self.iteration.is_multiple_of(REGROUP_EVERY);
+        if is_instantiated && moves.patch_gibbs && is_due {
             regroup::given_parameters(state, terms, stream, control)?;
         }
         response.after_sweep(state.clusters(), stream);
         let (terms, mut split_off) = (response.terms(Phase::Collapsed), 0);
-        if moves.split_merge {
-            split_off = self.split_merge.update(state, terms, effort, stream, control)?;
+        if let Some(effort) = effort {
+            if moves.split_merge {
+                split_off = self.split_merge.update(state, terms, effort, stream, control)?;
+            }
+            if moves.reallocation > 0.0 {
+                self.split_merge.reallocate(state, terms, moves.reallocation, stream, control)?;
+            }
+            let switches = [moves.patch_gibbs, moves.cluster_split_merge];
+            regroup::collapsed(state, terms, switches, stream, control)?;
         }
-        if moves.reallocation > 0.0 {
-            self.split_merge.reallocate(state, terms, moves.reallocation, stream, control)?;
-        }
-        regroup::collapsed(
-            state,
-            terms,
-            [moves.patch_gibbs, moves.cluster_split_merge],
-            stream,
-            control,
-        )?;
         response.update(state.clusters(), self.iteration, stream, control).map(|()| split_off)
     }
 

@@ -8,6 +8,9 @@ mod gibbs;
 mod regroup;
 mod split_merge;
 mod start;
+mod unlabelled;
+
+use std::num::NonZeroU64;
 
 use serde::Deserialize;
 
@@ -33,6 +36,12 @@ pub struct Moves {
     /// not to follow the number of subjects, to splits and merges.
     pub reallocation: f64,
     pub effort: Option<f64>,
+    /// Each cluster's attempts in an iteration at moves that sum the labels out, and the least
+    /// weight with which it takes part in them.
+    pub unlabelled: usize,
+    pub least_weight: f64,
+    /// The iterations over which a sweep is spread. Moves of many subjects come only in the first.
+    pub sweep_parts: NonZeroU64,
     pub start: Start,
 }
 

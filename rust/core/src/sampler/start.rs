@@ -59,8 +59,8 @@ impl Chain<'_> {
             ((4096 / sample.len()).max(2), (MOST_VISITS / sample.len()).clamp(2, 64));
         let mut end = least;
         for iteration in 0..most {
-            let split_off =
-                self.iterate(|place| sample[place] as usize, SPLIT_MERGE_EFFORT, control)?;
+            let subjects = sample.iter().map(|&subject| subject as usize);
+            let split_off = self.iterate(subjects, Some(SPLIT_MERGE_EFFORT), control)?;
             if 8 * split_off * self.state.patches.clusters() > sample.len() {
                 end = end.max(iteration + PATIENCE);
             }

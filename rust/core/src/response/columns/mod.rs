@@ -46,6 +46,8 @@ pub struct Settings {
     numeric: Vec<transform::Column>,
     /// For each categorical column, the overall frequency of each level.
     frequencies: Vec<Vec<f64>>,
+    /// Numeric columns that are always relevant.
+    pinned: Vec<usize>,
     prior: prior::Prior,
     start: updates::Start,
 }

@@ -164,6 +164,11 @@ impl ColumnsState<'_> {
         if proposals == 0 {
             return Ok(());
         }
+        let mut columns = self.some_columns(proposals, stream);
+        columns.retain(|column| !self.data.settings.pinned.contains(column));
+        if columns.is_empty() {
+            return Ok(());
+        }
         // The evidence of all scores as one group does not depend on which are relevant.
         let total = self.sums.total();
         let ln_gain = |state: &Self| {
@@ -172,7 +177,7 @@ impl ColumnsState<'_> {
                 - state.normal.ln_pooled(&total, order.leading())
         };
         let mut current = ln_gain(self);
-        for column in self.some_columns(proposals, stream) {
+        for column in columns {
             control.check()?;
             self.is_relevant[column] ^= true;
             let sign = if self.is_relevant[column] { 1.0 } else { -1.0 };

@@ -76,6 +76,13 @@ impl Family for Counts {
     }
 
     #[inline(always)]
+    fn likelihoods<S: Isa>(&self, observed: [F4<S>; 2], location: F4<S>, spread: f64) -> F4<S> {
+        let (centre, spread) = (location + self.centre, location.isa().splat(spread));
+        let (factor, exponent) = poisson_lognormal::split_mass(observed[0], centre, spread);
+        factor * (exponent - observed[1]).exp()
+    }
+
+    #[inline(always)]
     fn draw_latent(
         &self,
         isa: impl Isa,

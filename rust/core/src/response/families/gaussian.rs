@@ -26,6 +26,22 @@ pub fn add_ln_likelihood<S: Isa>([lower, upper]: Observed, latent: Latent<S>, su
     }
 }
 
+/// The densities of normal values, or the probabilities of their intervals.
+#[inline(always)]
+pub fn likelihoods<S: Isa>([lower, upper]: [F4<S>; 2], location: F4<S>, spread: f64) -> F4<S> {
+    let (inverse, is_interval) = (spread.recip(), lower.below(upper));
+    let (low, high) = ((lower - location) * inverse, (upper - location) * inverse);
+    let mut likelihood = location.isa().splat(0.0);
+    if is_interval.any() {
+        likelihood = normal::between(low, high);
+    }
+    if is_interval.lanes().0 != 0b1111 {
+        let density = low.mul_add(-0.5 * low, -LN_SQRT_TAU).exp() * inverse;
+        likelihood = is_interval.select(likelihood, density);
+    }
+    likelihood
+}
+
 impl Family for Gaussian {
     const IS_CONJUGATE: bool = true;
 

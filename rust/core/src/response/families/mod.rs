@@ -15,6 +15,7 @@ pub use skew_normal::SkewNormal;
 
 use super::regression::{self, Regression};
 use super::{Law, Response};
+use crate::math::LnSum;
 use crate::math::lanes::{F4, Isa};
 use crate::math::mixture::Kernel;
 use crate::random::Stream;
@@ -66,45 +67,6 @@ pub struct Noise {
     pub spread: f64,
 }
 
-/// A sum of logarithms, some of which wait as a product so that they share one logarithm.
-#[derive(Clone, Copy)]
-pub struct LnSum<S: Isa> {
-    sum: F4<S>,
-    product: F4<S>,
-}
-
-impl<S: Isa> LnSum<S> {
-    #[inline(always)]
-    pub fn new(isa: S) -> Self {
-        Self { sum: isa.splat(0.0), product: isa.splat(1.0) }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, term: F4<S>) {
-        self.sum += term;
-    }
-
-    /// Adds ln(factor) + exponent.
-    #[inline(always)]
-    pub fn add_split(&mut self, (factor, exponent): (F4<S>, F4<S>)) {
-        (self.sum, self.product) = (self.sum + exponent, self.product * factor);
-        if self.product.below(1e-100).any() || self.product.above(1e100).any() {
-            *self = Self { sum: self.total(), product: factor.isa().splat(1.0) };
-        }
-    }
-
-    /// The sum as [`Self::add_split`] takes it.
-    #[inline(always)]
-    pub fn split(self) -> (F4<S>, F4<S>) {
-        (self.product, self.sum)
-    }
-
-    #[inline(always)]
-    pub fn total(self) -> F4<S> {
-        self.sum + self.product.ln()
-    }
-}
-
 pub trait Family: Clone + Send + Sync + 'static {
     /// Whether the noise's variance is unknown. Otherwise it is 1.
     const HAS_NOISE: bool = true;
@@ -142,6 +104,12 @@ pub trait Family: Clone + Send + Sync + 'static {
 
     /// Adds a row's log likelihood, with its latent value integrated out.
     fn add_ln_likelihood<S: Isa>(&self, observed: Observed, latent: Latent<S>, sum: &mut LnSum<S>);
+
+    /// The same for four rows in one cluster, and not as logarithms. It ignores any ψ.
+    #[inline(always)]
+    fn likelihoods<S: Isa>(&self, observed: [F4<S>; 2], location: F4<S>, spread: f64) -> F4<S> {
+        gaussian::likelihoods(observed, location, spread)
+    }
 
     /// An exact draw of the latent value, and of the half-normal that ψ multiplies.
     fn draw_latent(

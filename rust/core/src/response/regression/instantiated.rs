@@ -1,11 +1,12 @@
 //! The likelihood given each cluster's parameters, with every latent value integrated out.
 
 use super::stopping::{self, ByOutcome, OUTCOMES, Stopping};
+use crate::math::LnSum;
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
 use crate::math::matrix;
 use crate::random::Stream;
 use crate::response::collapsed::base::Sampler;
-use crate::response::families::{Family, Latent, LnSum, Noise, Observed};
+use crate::response::families::{Family, Latent, Noise, Observed};
 use crate::score::{Bank, Cell, CellMut, Gains, Score};
 use crate::table::Members;
 use crate::vectorised;

@@ -7,6 +7,7 @@
 //! Exact Gaussian responses are swept with β and s integrated out. Others are swept given those,
 //! with the latent values integrated out, since holding them would pin a subject to its cluster.
 
+mod components;
 mod effects;
 mod events;
 mod instantiated;
@@ -264,6 +265,11 @@ impl<F: Family> Response for Regression<F> {
             ("stopping", Per::Cluster, self.stopping.map_or(0, |_| OUTCOMES)),
         ];
         shapes.map(|(name, per, width)| Shape { name, per, width }).to_vec()
+    }
+
+    fn has_components(&self) -> bool {
+        let is_plain = !F::HAS_SKEW && self.stopping.is_none() && self.effects.is_none();
+        is_plain && self.rows.design.is_ungrouped() && self.size() <= components::MOST_PARAMETERS
     }
 
     fn state(&self, moves: Moves) -> Box<dyn State + '_> {

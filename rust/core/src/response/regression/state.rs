@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::components::{self, Regressions};
 use super::effects::Loaded;
 use super::instantiated::{self, EFFECT, Instantiated, OBSERVED, OFFSET, TAIL};
 use super::stopping::OUTCOMES;
 use super::{Regression, Rows};
-use crate::math::matrix::dot;
+use crate::math::matrix::{Matrix, dot};
 use crate::partition::Partition;
 use crate::random::Stream;
 use crate::response::collapsed::{Conjugate, Held};
 use crate::response::families::Family;
-use crate::response::{Phase, State};
+use crate::response::{Components, Phase, Response, State};
 use crate::sampler::Moves;
 use crate::score::{Term, Tracked};
 use crate::table::Table;
@@ -37,6 +38,8 @@ pub struct RegressionState<'m, F> {
     /// Stands in for `conjugate`, with the least size of a cluster whose parameters it may hold.
     pub(super) held: Option<(Arc<Held>, usize)>,
     is_holding_from: Option<usize>,
+    /// Only where clusters can be moved with the labels summed out.
+    gram: Option<Matrix>,
     pub(super) is_sweep_collapsed: bool,
     pub(super) shrinkage: Vec<f64>,
     pub(super) shared: Vec<f64>,
@@ -85,6 +88,8 @@ impl<'m, F: Family> RegressionState<'m, F> {
             given: model.keeps_parameters().then(given).map(Tracked::new),
             held,
             is_holding_from: None,
+            gram: (moves.unlabelled > 0 && model.has_components())
+                .then(|| components::gram(design)),
             is_sweep_collapsed: !model.has_latent_values(),
             shrinkage: model
                 .hierarchy
@@ -97,6 +102,11 @@ impl<'m, F: Family> RegressionState<'m, F> {
             imputed: first_candidates.collect(),
             conjugate,
         }
+    }
+
+    /// The likelihood given the parameters, if there are latent values for it to integrate out.
+    pub(super) fn latent_term(&self) -> Option<&Tracked> {
+        self.given.as_ref().filter(|_| self.model.has_latent_values())
     }
 
     /// Changes the prior, and leaves the collapsed cells to be refitted.
@@ -230,12 +240,26 @@ impl<F: Family> State for RegressionState<'_, F> {
         self.draw_unknowns(clusters, iteration, stream, control)
     }
 
+    fn components(&self) -> Option<Box<dyn Components + '_>> {
+        Some(Box::new(Regressions::new(self, self.gram.as_ref()?)))
+    }
+
+    fn adopt(&mut self, clusters: &Partition, parameters: &[Vec<f64>]) {
+        if let Some(given) = &mut self.given {
+            given.grow(clusters);
+            for (slot, parameters) in parameters.iter().enumerate() {
+                instantiated::set::<F>(given.bank.cell_mut(slot), parameters);
+            }
+        }
+        if !self.model.has_latent_values() {
+            self.collapsed[0].rebuild(clusters);
+        }
+    }
+
     /// Given the cluster parameters where there are latent values, and otherwise marginal.
     fn ln_likelihood(&self, clusters: &Partition) -> f64 {
-        let (tracked, constant) = match &self.given {
-            Some(given) if self.model.has_latent_values() => (given, 0.0),
-            _ => (&self.collapsed[0], self.ln_whitening),
-        };
+        let marginal = (&self.collapsed[0], self.ln_whitening);
+        let (tracked, constant) = self.latent_term().map_or(marginal, |given| (given, 0.0));
         constant
             + clusters.occupied().map(|(slot, _)| tracked.ln_score(clusters, slot)).sum::<f64>()
     }

@@ -10,10 +10,11 @@ use rand::RngExt;
 use rand_distr::Gamma;
 use serde::Deserialize;
 
+use crate::math::LnSum;
 use crate::math::lanes::{F4, Isa, LaneSet, Quad};
 use crate::math::special::ln_gamma;
 use crate::random::Stream;
-use crate::response::families::{LnSum, Observed};
+use crate::response::families::Observed;
 use crate::score::{Bank, Cell, CellMut, Gains, Pooled, Score, Term, Tracked};
 use crate::table::{Members, Table};
 use crate::vectorised;

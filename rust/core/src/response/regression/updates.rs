@@ -25,7 +25,7 @@ fn residual(cell: Cell, row: &[f64]) -> f64 {
 }
 
 impl<F: Family> RegressionState<'_, F> {
-    fn posterior(&self, slot: usize) -> Posterior {
+    pub(super) fn posterior(&self, slot: usize) -> Posterior {
         self.conjugate.posterior(self.collapsed[0].bank.cell(slot))
     }
 
