@@ -70,6 +70,8 @@ class Truth:
     """Whether that group's a is like the first's instead."""
     bends: bool = False
     """Whether a acts through a sine, and on the chance of treatment too."""
+    fans: bool = False
+    """Whether the noise grows with a, fivefold over its range."""
     is_binary: bool = False
     missing: float = 0.0
     """The share of the fitted rows that lack b."""
@@ -95,7 +97,8 @@ class Truth:
         }
         rows = pl.DataFrame(columns)[np.arange(subjects).repeat(visits)]
         latent = (rows["control"] + EFFECT * rows["arm"] + rows["own"]).to_numpy()
-        latent = latent + self.noise.rvs(len(rows), random_state=rng)
+        spread = np.exp(0.4 * rows["a"].to_numpy()) if self.fans else 1.0
+        latent = latent + spread * self.noise.rvs(len(rows), random_state=rng)
         return rows.with_columns(y=latent > 0 if self.is_binary else self.record(latent))
 
     def mean(self, rows: pl.DataFrame) -> np.ndarray:
@@ -124,6 +127,7 @@ ROWS = {
     "A third zeros, on skewed covariates": Truth(skewed, record=floored),
     "Censored lognormal times": Truth(record=np.exp, censoring=3.0),
     "Student noise": Truth(noise=stats.t(5, scale=0.8)),
+    "Noise that fans out": Truth(fans=True),
     "A bend": Truth(bends=True, noise=stats.norm(0, 0.5)),
     "Two groups": Truth(shift=3, noise=stats.norm(0, 0.7)),
     "Two hidden groups": Truth(shift=4, is_hidden=True, noise=stats.norm(0, 0.5)),

@@ -74,7 +74,7 @@ def test_power_goes_to_the_covariate_that_tells_the_clusters_apart():
     data = pl.DataFrame(rng.normal(size=(N, 5)), list("abcde"))
     y = np.where(data["c"] > 0, 5, 0) + data["a"].to_numpy() + 0.5 * rng.normal(size=N)
     powers = dict(ppmx(data.with_columns(y=y)).relevance()["covariate", "power"].iter_rows())
-    assert powers.pop("c") == 1
+    assert powers.pop("c") >= 1
     assert sum(powers.values()) <= 0.5
 
 

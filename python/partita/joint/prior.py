@@ -35,7 +35,7 @@ def first_updates(rows: int) -> dict[str, float]:
 
 def default_moves(rows: int) -> Moves:
     """Clusters that share a covariance seldom come or go but by a split or a merge."""
-    return Moves(start="many", effort=min(0.75, max(0.05, (500 / rows) ** 0.5)))
+    return Moves(start="many", effort=min(1.0, max(0.1, (1000 / rows) ** 0.5)))
 
 
 def row_cost(numeric: int, categorical: int) -> float:

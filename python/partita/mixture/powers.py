@@ -1,7 +1,7 @@
 """Each covariate's power in the similarity, learnt from the clusters that the response has made.
 
 Given a few draws of the patches, the powers are those under which a subject's covariates best
-predict its cluster, with the subject left out of its patch and a price on log(1 + power).
+predict its cluster, with the subject left out of its patch and a price on each unit of power.
 """
 
 from __future__ import annotations
@@ -18,10 +18,8 @@ _SUBJECTS = 300
 _PRICE, _PRICE_PER_SUBJECT = 4.0, 0.01
 """In log score. The second stays, since a covariate that steered the draws always predicts them
 a little."""
-_POWERS = np.array([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])
-"""The sampler is faster on covariates that share a power. Those over 1 sharpen the boundaries
-between clusters, which normal patches leave too soft where a covariate has a threshold."""
-SHARPEST = float(_POWERS[-1])
+_POWERS = np.array([0.0, 0.25, 0.5, 1.0])
+"""The sampler is faster on covariates that share a power."""
 
 
 def learnt_powers(
@@ -48,10 +46,9 @@ def learnt_powers(
         parts.append((np.array(gains), np.log(sizes), cluster[scored, None] == cluster_of))
     count = max(sum(len(sizes) for _, sizes, _ in parts), 1)
     price = (_PRICE + np.log(len(covariates.names))) / subjects + _PRICE_PER_SUBJECT
-    price /= np.log(2)
 
     def loss(powers: Floats) -> tuple[float, Floats]:
-        value, slope = price * np.log1p(powers).sum(), price / (1 + powers)
+        value, slope = price * powers.sum(), np.full(len(powers), price)
         for gains, log_sizes, is_right in parts:
             logs = np.tensordot(powers, gains, 1) + log_sizes
             weights = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(-50))
@@ -64,11 +61,7 @@ def learnt_powers(
 
     start = np.full(len(covariates.names), 0.3)
     powers = minimize(
-        loss,
-        start,
-        jac=True,
-        bounds=[(0, SHARPEST)] * len(start),
-        options={"maxiter": 25, "ftol": 1e-5},
+        loss, start, jac=True, bounds=[(0, 1)] * len(start), options={"maxiter": 25, "ftol": 1e-5}
     ).x
     nearest = _POWERS[np.abs(powers[:, None] - _POWERS).argmin(axis=1)]
     return dict(zip(covariates.names, nearest.tolist(), strict=True))

@@ -10,11 +10,11 @@ import dataclasses
 
 import numpy as np
 
-from partita.mixture.pilot import Trial
 from partita.mixture.powers import learnt_powers
 from partita.mixture.problem import Problem
 from partita.mixture.regression_prior import least_squares
 from partita.mixture.tables import Tables
+from partita.mixture.trial import Trial
 from partita.parts.measured import Measured
 
 _FEW = 3
