@@ -26,6 +26,7 @@ FOUND = 0.7
 COLUMNS = [
     *[
         "Split",
+        "Named",
         "Over 5%",
         "Found",
         "Trend",
@@ -181,6 +182,7 @@ def one_set(truth: Truth, seed: int) -> dict[str, float]:
     difference = np.mean(truth.mean(arms[0]) - truth.mean(arms[1]))
     found = {
         "Split": partition.max() > 0,
+        "Named": fit.posterior.answer(partition)[0].startswith("There are"),
         "Over 5%": np.mean(partition > 0) > 0.05,
         "Trend": fit.posterior.problem.surface is not None,
         "Mean": covered(fit.predict(new), truth.mean(new), "mean_"),

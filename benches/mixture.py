@@ -147,15 +147,16 @@ def compare(tables: dict[str, pl.DataFrame]) -> None:
             )
 
 
-def million(draws: int, chains: int) -> None:
+def million(chains: int) -> None:
     rng = np.random.default_rng(1)
     group = rng.integers(0, 5, 10**6)
     table = pl.DataFrame(3 * rng.normal(size=(5, 10))[group] + rng.normal(size=(10**6, 10)))
     start = time.process_time()
-    fit = partita.Mixture(table.columns).fit(table, draws=draws, chains=chains, burn_in=64, seed=1)
+    fit = partita.Mixture(table.columns).fit(table, chains=chains, seed=1)
     fitted, labels = time.process_time(), fit.partition()
+    r_hat = fit.diagnostics()["r_hat"].max()
     print(
-        f"{chains} chains of 64 + {draws} iterations: {fitted - start:.0f} s, and "
+        f"{chains} chains, largest R-hat {r_hat:.2f}: {fitted - start:.0f} s, and "
         f"{time.process_time() - fitted:.0f} s for the partition; mean k "
         f"{fit.traces()['k'].mean():.1f} of 5; "
         f"adjusted Rand {adjusted_rand_score(group, labels):.3f}"
@@ -168,11 +169,10 @@ def main() -> None:
     )
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--million", action="store_true", help="a million rows of ten columns")
-    parser.add_argument("--draws", type=int, default=1000, help="for --million")
     parser.add_argument("--chains", type=int, default=4, help="for --million")
     arguments = parser.parse_args()
     if arguments.million:
-        return million(arguments.draws, arguments.chains)
+        return million(arguments.chains)
     os.environ["RAYON_NUM_THREADS"] = "1"
     given = {path.stem: pl.read_csv(path, infer_schema_length=None) for path in arguments.files}
     with threadpool_limits(1):

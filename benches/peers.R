@@ -1,4 +1,4 @@
-# Times one peer on the three regressions: Rscript peers.R DATA OUT SAMPLER ITERATIONS SEED
+# Times one peer on a table: Rscript peers.R DATA OUT SAMPLER ITERATIONS SEED
 # OUT gets the CPU seconds, the megabytes added, and then k for each kept draw.
 # The exit status is 3 if the peer is not installed.
 args <- commandArgs(trailingOnly = TRUE)
@@ -6,7 +6,7 @@ data <- read.csv(args[1])
 sampler <- args[3]
 iterations <- as.integer(args[4])
 burn_in <- iterations %/% 5
-x <- as.matrix(data[c("x1", "x2", "x3", "x4")])
+x <- as.matrix(data[startsWith(names(data), "x")])
 
 bnpmix <- function() {
   BNPmix::PYregression(
@@ -39,17 +39,27 @@ authors <- function() {
   }))
 }
 
+lifted <- function() {
+  capture.output(run <- nrMCmix::nrMCmix(
+    data$y, alpha = 2, mu0 = 0.15, lambda0 = 0.006, alpha0 = 0.33, beta0 = 0.001,
+    N = iterations - burn_in, warm_up = burn_in, SAM = sampler != "lifted", thin_SAM = 5,
+    init = sample(10, nrow(data), TRUE)
+  ))
+  as.vector(run$K)
+}
+
 kilobytes <- function(field) {
   if (!file.exists("/proc/self/status")) return(NaN)
   as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE)))
 }
 
-package <- switch(sampler, ppmSuite = "ppmSuite", authors = "PPMxMixt", "BNPmix")
-run <- switch(sampler, ppmSuite = ppm_suite, authors = authors, bnpmix)
+kind <- sub(",.*", "", sampler)
+package <- switch(kind, lifted = "nrMCmix", ppmSuite = "ppmSuite", authors = "PPMxMixt", "BNPmix")
+run <- switch(kind, lifted = lifted, ppmSuite = ppm_suite, authors = authors, bnpmix)
 if (!requireNamespace(package, quietly = TRUE)) quit(status = 3)
 set.seed(as.integer(args[5]))
 before <- kilobytes("VmRSS")
 time <- system.time(labels <- run())
 added <- max(0, kilobytes("VmHWM") - before) * 1024 / 1e6
-k <- apply(labels, 1, function(draw) length(unique(draw)))
+k <- if (is.matrix(labels)) apply(labels, 1, function(draw) length(unique(draw))) else labels
 cat(time[["user.self"]] + time[["sys.self"]], added, k, file = args[2])

@@ -105,3 +105,14 @@ def test_joint_dpm_has_few_clusters_at_fifty_columns():
     model = pt.JointDPM(response="column_0", predictors=["column_1"], covariates=table.columns[1:])
     fit = model.fit(table, draws=30, burn_in=100, chains=2, seed=1, threads=1)
     assert fit.traces()["k"].mean() < 3
+
+
+def test_columns_that_follow_the_clusters_ones_are_kept_and_a_block_of_noise_is_not():
+    rng = np.random.default_rng(3)
+    signal = 7 * rng.integers(0, 2, (300, 1)) + rng.normal(size=(300, 1))
+    noise = rng.normal(size=(300, 1))
+    fit = fitted(np.hstack([each + 0.5 * rng.normal(size=(300, 3)) for each in (signal, noise)]))
+    assert fit.posterior.sampler.settings["response"]["columns"]["pinned"] == [0, 1, 2]
+    used = fit.relevance().sort("covariate")["probability"].to_numpy()
+    assert (used[:3] == 1).all()
+    assert (used[3:] < 0.5).all()

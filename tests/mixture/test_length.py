@@ -99,3 +99,22 @@ def test_ctrl_c_stops_the_threads_of_an_executor():
     with unsettled():
         resumed = stop.value.fit.extend(5)
     assert_same_fit(resumed, chosen(LINE, draws=kept + 5, burn_in=10, thin=20), LINE[:3])
+
+
+def test_overlapping_clusters_get_the_moves_that_sum_labels_out(tmp_path):
+    rng = np.random.default_rng(4)
+    data = {"y": rng.normal(size=1000) * rng.choice([1, 2.2], 1000)}
+    fitted = partita.DPM(response="y", alpha=0.1).fit(data, seed=1, threads=1, progress=False)
+    assert fitted.posterior.chains.moves["unlabelled"]
+    assert fitted.diagnostics()["r_hat"].max() <= 1.05
+    fitted.save(tmp_path / "fit")
+    assert (partita.load(tmp_path / "fit").extend(9).labels == fitted.extend(9).labels).all()
+
+
+def test_a_large_table_spreads_each_sweep_over_several_draws(monkeypatch):
+    monkeypatch.setattr(length, "_SUBJECTS_PER_PART", 20)
+    short = chosen(LINE, draws=40)
+    assert short.posterior.chains.moves["sweep_parts"] == 3
+    with unsettled():
+        assert_same_fit(short.extend(25), chosen(LINE, draws=65), LINE[:3])
+    assert "sweep_parts" not in chosen(LINE, draws=5, thin=1).posterior.chains.moves

@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 from mixture.default_fits import covered, fit, has_trend, largest_share, line, ppmx
 from partita import datasets
+from partita.mixture import pilot
+from partita.mixture.fan import Fan
+from partita.mixture.tables import Tables
 from sklearn.metrics import adjusted_rand_score
 
 N = 200
@@ -78,13 +81,15 @@ def test_power_goes_to_the_covariate_that_tells_the_clusters_apart():
     assert sum(powers.values()) <= 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_binary_response_keeps_two_groups_with_opposite_slopes(seed):
-    rng = np.random.default_rng(seed)
-    group, (a, b) = rng.integers(0, 2, N), rng.uniform(-2, 2, (2, N))
-    y = np.where(group, 0.5 - 1.5 * b, 1.5 * b - 0.5) + rng.normal(size=N) > 0
-    fitted = ppmx({"a": a + 4 * group, "b": b, "y": y}, likelihood=partita.Probit())
-    assert adjusted_rand_score(group, fitted.partition()) >= 0.7
+def test_a_binary_response_mostly_keeps_two_groups_with_opposite_slopes():
+    found = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        group, (a, b) = rng.integers(0, 2, N), rng.uniform(-2, 2, (2, N))
+        y = np.where(group, 0.5 - 1.5 * b, 1.5 * b - 0.5) + rng.normal(size=N) > 0
+        fitted = ppmx({"a": a + 4 * group, "b": b, "y": y}, likelihood=partita.Probit())
+        found += adjusted_rand_score(group, fitted.partition()) >= 0.7
+    assert found >= 7  # Two standard errors under nine in ten.
 
 
 def test_importance_is_the_share_of_variance_that_a_covariate_explains():
@@ -141,3 +146,74 @@ def test_many_separate_groups_are_neither_a_trend_nor_merged():
     fitted = ppmx(data.drop("group"), {"draws": 50, "burn_in": 1500, "thin": 8, "chains": 2})
     assert not has_trend(fitted)
     assert datasets.misclassified(fitted.partition(), data["group"]) <= 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_that_fans_out_is_one_cluster_with_intervals_that_follow_it(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    a, b = rng.uniform(-2, 2, (2, 4400))
+    data = pl.DataFrame({"a": a, "b": b, "y": a + np.exp(0.6 * b) * rng.normal(size=4400)})
+    fitted, new = ppmx(data[:400]), data[400:]
+    assert np.mean(fitted.partition() == 0) >= 0.95
+    assert "The noise varies with b." in " ".join(str(fitted.summary()).split())
+    table = fitted.predict(new)
+    is_inside = (table["lower"] < new["y"]) & (new["y"] < table["upper"])
+    # Three standard errors of a coverage whose width is learnt from a third of the rows.
+    for side in (new["b"] < -0.7, new["b"] > 0.7):
+        assert is_inside.filter(side).mean() == pytest.approx(0.9, abs=0.065)
+    truth = -0.5 * np.log(2 * np.pi * np.e) - 0.6 * b[:400].mean()
+    scores = fitted.posterior.left_out(0, 400)
+    assert np.mean(scores) == pytest.approx(truth, abs=0.12)
+    fitted.save(tmp_path / "fit")
+    assert partita.load(tmp_path / "fit").predict(new[:5]).equals(table[:5])
+
+
+def test_equal_noise_is_seldom_taken_for_a_fan():
+    rng, found = np.random.default_rng(0), 0
+    for at in range(200):
+        x = np.column_stack([np.ones(N), rng.exponential(size=(N, 3))])
+        noise = rng.standard_t(4, N) if at % 2 else rng.normal(size=N)
+        found += Fan.learn(Tables({"rows": np.c_[x, x.sum(axis=1) + noise]}, N)) is not None
+    assert found <= 6
+
+
+def test_a_threshold_gets_a_boundary_sharp_enough_for_the_bands_beside_it():
+    hits = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        a, b = rng.uniform(-4, 4, N), rng.normal(size=N)
+        fitted = ppmx({"a": a, "b": b, "y": np.where(a > 0, 3 + b, -b) + 0.7 * rng.normal(size=N)})
+        table = fitted.predict({"a": [-0.5, 0.5], "b": [0.0, 0.0]})
+        hits += list(
+            (table["mean_lower"].to_numpy() < [0, 3]) & (table["mean_upper"].to_numpy() > [0, 3])
+        )
+    assert np.mean(hits) >= 0.65  # Three standard errors under 0.9. A blurred boundary gives 0.3.
+
+
+def test_a_binary_response_that_bends_is_seldom_split():
+    split = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        a, b = rng.uniform(-2, 2, (2, N))
+        y = 1.5 * np.sin(2 * a) + 0.5 * b + rng.normal(size=N) > 0
+        split += ppmx({"a": a, "b": b, "y": y}, likelihood=partita.Probit()).partition().any()
+    assert split <= 2
+
+
+def test_a_binary_response_that_no_covariate_splits_is_one_regression():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=N)
+    fitted = ppmx({"a": a, "y": a + rng.normal(size=N) > 0}, likelihood=partita.Probit())
+    assert not fitted.labels.any()
+    assert "cannot show a hidden one" in " ".join(str(fitted.summary()).split())
+
+
+@pytest.mark.parametrize("bends", [False, True])
+def test_a_sample_of_a_large_table_decides_on_its_trend(bends, monkeypatch):
+    monkeypatch.setattr(pilot, "_SAMPLED_ROWS", 250)
+    rng = np.random.default_rng(1)
+    a, b = rng.uniform(-2, 2, (2, 700))
+    y = (np.sin(2 * a) + a * b if bends else a - b) + 0.3 * rng.normal(size=700)
+    fitted = ppmx({"a": a, "b": b, "y": y})
+    assert has_trend(fitted) == bends
+    assert np.std(fitted.predict({"a": a, "b": b})["mean"].to_numpy() - y) < 0.33

@@ -95,3 +95,18 @@ def test_a_plot_that_does_not_apply_says_why():
         fitted("probit").plot.density(CASES["probit"].new)
     with pytest.raises(ModelError, match="did you mean 'site'"):
         fitted("ppmx").plot.clusters("Site")
+
+
+def test_default_axes_are_the_important_columns_that_have_many_values():
+    rng = np.random.default_rng(0)
+    junk, dose, age = rng.normal(size=(3, 120))
+    grade = rng.integers(0, 3, 120) / 2
+    columns = {"junk": junk, "grade": grade, "dose": dose, "age": age}
+    model = partita.PPMx(response="y", covariates=list(columns))
+    y = 20 * grade + dose + 3 * age + rng.normal(size=120)
+    fit = model.fit(columns | {"y": y}, seed=1, progress=False)
+    ax = fit.plot.clusters()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "dose")
+    assert fit.plot.curve().get_xlabel() == "age"
+    heights = fit.plot.clusters("age", "grade").collections[0].get_offsets()[:, 1]
+    assert len(np.unique(heights)) > 3

@@ -15,8 +15,8 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
     prior = f"Cohesion {spec.cohesion}; similarity {type(spec.similarity).__name__}"
     if spec.nested and not problem.is_nested and settings["cohesion"] != spec.cohesion.settings():
         prior = "No covariate steers the clusters, which follow a Dirichlet process of small mass"
-        if not problem.can_hide_groups:
-            prior = "No covariate marks out a subgroup, and a yes or no cannot show a hidden one"
+        if problem.is_one_cluster:
+            prior = "The model has one cluster"
     said = [f"{prior}; likelihood {type(spec.likelihood).__name__}."]
     terms = list(zip(settings["similarity"], problem.encoding.terms, strict=True))
     if strengths := spec.similarity.strengths(terms, problem.powers):
@@ -42,7 +42,8 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
         said += problem.encoding.response.notes()
     if settings["response"]["regression"]["hierarchy"] is not None:
         said.append("The prior of the cluster parameters was learnt along with them.")
-    if holes := [name for name in spec.covariates if layout.subjects[name].has_nulls()]:
+    steering = [name for name in spec.covariates if problem.powers.get(name) or not spec.nested]
+    if holes := [name for name in steering if layout.subjects[name].has_nulls()]:
         said.append(
             f"Missing values of {', '.join(holes)} are left out of the similarity; "
             "none is imputed there."

@@ -38,6 +38,7 @@ MOST_ROWS = 2**31 - 1
 NESTING_MASS = 0.1
 """With ten patches, there is one cluster with prior probability 0.76."""
 _FURTHER_CLUSTERS = 0.3
+_ONE = FiniteMixture(components=1)
 _MOST_LEVELS = 20
 """A covariate with more has effects in the trend, which pools them, and not in each cluster."""
 _MOST_RANDOM_SLOPES = 5
@@ -173,7 +174,7 @@ class Problem:
         )
         settings = (
             self.settings
-            | partition_settings(self.spec, terms, tables.count, can_hide=self.can_hide_groups)
+            | partition_settings(self.spec, terms, tables.count, can_hide=self._can_hide_groups)
             | {"watched": _watched(tables)}
         )
         return dataclasses.replace(
@@ -181,11 +182,16 @@ class Problem:
         )
 
     @property
-    def can_hide_groups(self) -> bool:
+    def _can_hide_groups(self) -> bool:
         """A mixture of yes-or-no responses is just another one, unless subjects have several."""
         response = self.encoding.response
         is_binary = isinstance(response, Levels) and len(response.levels) == 2
         return not is_binary or len(self.tables.rows) > self.tables.count
+
+    @property
+    def is_one_cluster(self) -> bool:
+        """Whether the defaults have ruled more out."""
+        return bool(self.settings["cohesion"] == _ONE.settings() != self.spec.cohesion.settings())
 
     @property
     def is_nested(self) -> bool:
@@ -269,7 +275,7 @@ def partition_settings(
         # With no covariate to shape them, patches would only cost time. This process expects
         # about as many clusters.
         cohesion, mass = DP(_FURTHER_CLUSTERS / np.log(1 + subjects)), None
-        cohesion = cohesion if can_hide else FiniteMixture(components=1)
+        cohesion = cohesion if can_hide else _ONE
     return {
         "cohesion": cohesion.settings(),
         "similarity": [settings for settings, _ in terms],

@@ -106,6 +106,14 @@ class RegressionPosterior(SampledPartitions):
     def subjects(self) -> pl.DataFrame:
         return self.problem.layout.subjects
 
+    def answer(self, partition: Integers) -> list[str]:
+        if self.problem.is_one_cluster:
+            return [
+                "No subgroups were found: no covariate marks one out, and a single yes or no for "
+                "each subject cannot show a hidden one."
+            ]
+        return super().answer(partition)
+
     def notes(self) -> list[str]:
         return notes(self.problem, self.data)
 

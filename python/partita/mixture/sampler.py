@@ -91,7 +91,7 @@ class Sampler:
     def _thorough(self) -> tuple[dict[str, Any], float]:
         """Moves of many subjects at once, which repay their cost where chains crawl, and the least
         by which they then raise the effective draws."""
-        splits = {"effort": 4 * (self.moves.effort or 0.1)}
+        splits = {"effort": 4 * min(self.moves.effort or 0.1, 1.0)}
         if not self.core.can_sum_labels_out():
             return splits | {"reallocation": 1.0}, 1.5
         # A random contrast seldom finds the one way to split a regression of many coefficients.

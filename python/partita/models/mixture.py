@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from partita.checks import column_names, part
@@ -11,14 +10,14 @@ from partita.engine.moves import Moves
 from partita.errors import ModelError
 from partita.joint.fit import MixtureFit
 from partita.joint.posterior import MixturePosterior
+from partita.models.sampled_model import SampledModel
 from partita.parts.cohesions import Cohesion
-from partita.parts.spec import Spec
 from partita.running.length import Request
 from partita.running.workers import Workers
 
 
 @dataclass(frozen=True)
-class Mixture(Spec):
+class Mixture(SampledModel[MixtureFit]):
     """Clusters the rows of a table, and learns how many clusters there are.
 
     Parameters
@@ -36,28 +35,7 @@ class Mixture(Spec):
             raise ModelError("columns must name at least one column")
         part("cohesion", self.cohesion, *Cohesion.__subclasses__())
 
-    def fit(
-        self,
-        data: object,
-        *,
-        draws: int = 1000,
-        burn_in: int | None = None,
-        thin: int | None = None,
-        chains: int = 4,
-        seed: int | None = None,
-        threads: int | None = None,
-        progress: bool | None = None,
-        executor: Executor | None = None,
-        moves: Moves | None = None,
+    def _fitted(
+        self, data: object, request: Request, workers: Workers, moves: Moves | None
     ) -> MixtureFit:
-        """Samples the posterior.
-
-        Parameters
-        ----------
-        data, draws, burn_in, thin, chains, seed, threads, progress, executor, moves : As for
-            `PPMx.fit`.
-        """
-        request = Request.checked(draws, burn_in, thin, chains, seed)
-        workers = Workers(threads, progress, executor)
-        part("moves", moves, Moves)
         return MixtureFit.of(lambda: MixturePosterior.sample(self, data, request, workers, moves))

@@ -44,7 +44,7 @@ class Plots:
         *,
         partition: ArrayLike | None = None,
     ) -> Axes:
-        """The subjects over two columns, coloured by cluster. Continuous covariates come first."""
+        """The subjects over two columns, coloured by cluster; by default, the most important."""
         return grouping.clusters(self._fit, x, y, partition, ax)
 
     def curve(self, x: str | None = None, ax: Axes | None = None, *, level: float = 0.9) -> Axes:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_PIXELS = 1000
 _MOST_POINTS = 20_000
+_FEW_VALUES = 6
 
 
 def n_clusters(fit: Fit, ax: Axes | None) -> Axes:
@@ -56,8 +57,8 @@ def clusters(
 ) -> Axes:
     posterior = fit.posterior
     table = posterior.data if posterior.roles.subject is None else fit.subjects()
-    ranked = sorted(profile_columns(posterior), key=lambda column: not is_continuous(column))
-    spare = [column.name for column in ranked if column.name not in (x, y)]
+    others = [column for column in profile_columns(posterior) if column.name not in (x, y)]
+    spare = [] if x and y else most_telling(fit, others)
     if x is None and not spare:
         raise ModelError("this fit has no covariate to plot its clusters over")
     x = spare.pop(0) if x is None else choice("x", x, table.columns)
@@ -78,6 +79,20 @@ def clusters(
         names.append("others" if rest else f"cluster {group}")
     legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
+
+
+def most_telling(fit: Fit, columns: list[pl.Series]) -> list[str]:
+    """The names, with the important first, but few-valued columns last, as they draw stripes."""
+    names = [column.name for column in columns]
+    if len(names) > 1 and len(fit.posterior.roles.covariates) > 1:
+        ranked = fit.relevance()["covariate"].to_list() + names
+        columns = sorted(columns, key=lambda column: ranked.index(column.name))
+    columns = sorted(columns, key=lambda column: (not is_continuous(column), _has_few(column)))
+    return [column.name for column in columns]
+
+
+def _has_few(column: pl.Series) -> bool:
+    return column.drop_nulls().n_unique() <= min(_FEW_VALUES, len(column) / 4)
 
 
 def is_continuous(column: pl.Series) -> bool:
@@ -103,7 +118,7 @@ def plottable(column: pl.Series) -> NDArray[Any]:
 
 def _coordinates(column: pl.Series, axis: Axis) -> NDArray[Any]:
     """Continuous values as they are, and levels as jittered ticks on `axis`."""
-    if is_continuous(column):
+    if is_continuous(column) and not (_has_few(column) and column.dtype.is_numeric()):
         return plottable(column)
     values = column if is_measured(column) else column.cast(pl.String)
     levels = values.drop_nulls().unique().sort()

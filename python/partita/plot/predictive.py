@@ -16,7 +16,7 @@ from partita.data.gaps import censoring_flags
 from partita.errors import ModelError
 from partita.parts.likelihoods import Counts
 from partita.plot.canvas import PLAIN, labelled, legend
-from partita.plot.grouping import dots, is_continuous, plottable, spread
+from partita.plot.grouping import dots, is_continuous, most_telling, plottable, spread
 from partita.results import arguments
 from partita.results.fit import Fit
 
@@ -37,7 +37,7 @@ def curve(fit: Fit, x: str | None, level: float, ax: Axes | None) -> Axes:
     options = [name for name in ranked if is_continuous(data[name])]
     if not options:
         raise ModelError("this fit has no continuous column to draw a curve along")
-    x = options[0] if x is None else choice("x", x, options)
+    x = most_telling(fit, data[options].get_columns())[0] if x is None else choice("x", x, options)
     column = Column.learn(data[x])
     seen = column.numbers(data[x])
     grid = column.from_numbers(np.linspace(np.nanmin(seen), np.nanmax(seen), _POINTS))

@@ -67,7 +67,7 @@ def _differences(table: pl.DataFrame) -> str:
         mean, lower, upper = values
         if np.isfinite(values).all() and lower.max() > upper.min():
             what = f"the slope on {name[5:-1]}" if name.startswith("beta[") else f"the {name}"
-            clarity = np.ptp(mean) / np.mean(upper - lower)
+            clarity = np.ptp(mean) / max(np.mean(upper - lower), 1e-300)
             found.append(
                 (-clarity, f"{what} ({cell(float(mean.min()))} to {cell(float(mean.max()))})")
             )

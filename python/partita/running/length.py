@@ -1,8 +1,8 @@
 """How long chains must run, judged by their agreement and never by the clock.
 
 A short burn-in shows whether the chains need costlier moves, and is followed by a run of
-`JUDGED_DRAWS`. If the chains disagree on it, that run
-becomes part of the burn-in, and the next is thinned as much as it has shown to be needed.
+`JUDGED_DRAWS`. If the chains disagree on it, that run becomes part of the burn-in, and the next is
+thinned as much as it has shown to be needed.
 """
 
 from __future__ import annotations
