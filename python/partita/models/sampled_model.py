@@ -16,7 +16,7 @@ from partita.running.workers import Workers
 Fitted = TypeVar("Fitted", bound=Fit)
 
 
-class SampledModel(Spec, ABC, Generic[Fitted]):
+class SampledModel(Generic[Fitted], Spec, ABC):
     @abstractmethod
     def _fitted(
         self, data: object, request: Request, workers: Workers, moves: Moves | None
