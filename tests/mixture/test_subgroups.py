@@ -217,3 +217,12 @@ def test_a_sample_of_a_large_table_decides_on_its_trend(bends, monkeypatch):
     fitted = ppmx({"a": a, "b": b, "y": y})
     assert has_trend(fitted) == bends
     assert np.std(fitted.predict({"a": a, "b": b})["mean"].to_numpy() - y) < 0.33
+
+
+def test_a_few_outliers_on_both_sides_are_not_named_as_a_subgroup():
+    rng = np.random.default_rng(2)
+    a, noise = rng.normal(size=(2, N))
+    noise[:8] = np.linspace(6, 13, 8) * np.resize([1, -1], 8)
+    fitted = ppmx({"a": a, "y": a + noise})
+    assert (fitted.partition()[:8] > 0).all()
+    assert "No subgroups were found" in str(fitted.summary())

@@ -7,13 +7,15 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from partita.arrays import Floats, Integers
+from partita.arrays import Flags, Floats, Integers
 from partita.results.layout import cell
 from partita.results.posterior import Posterior
 
 _SAMPLE = 500
 _SMALL_SHARE, _SMALL_SIZE = 0.02, 3
 """A cluster within either is a few unusual subjects, and not a subgroup."""
+_TAIL_SHARE = 0.05
+"""So is one within this whose regression is the largest cluster's: it is the noise's heavy tail."""
 _TELLS_APART = 0.25
 """The covariates tell clusters apart if they remove this share of a blind guess's errors."""
 
@@ -25,6 +27,10 @@ def in_words(
     law, sizes = posterior.n_clusters(), np.bincount(partition)
     chance = f"{law.filter(pl.col('k') > 1)['probability'].sum():.0%}"
     large = np.flatnonzero(sizes > max(_SMALL_SHARE * sizes.sum(), _SMALL_SIZE))
+    table = posterior.cluster_coefficients(partition, 0.9) if len(large) > 1 else pl.DataFrame()
+    if len(large) > 1:
+        is_tail = (sizes <= _TAIL_SHARE * sizes.sum()) & _has_first_regression(table)
+        large = large[~is_tail[large] | (large == 0)]
     odd = int(sizes.sum() - sizes[large].sum())
     if not large.size:
         return ["The data are too few, or too scattered, to show subgroups."]
@@ -54,9 +60,18 @@ def in_words(
         f"There are {len(large):,} clusters, of {listed} subjects. The probability of more than "
         f"one is {chance}.",
         *apart,
-        _differences(posterior.cluster_coefficients(partition, 0.9)[large]),
+        _differences(table[large]),
         _separation(posterior, partition, assign),
     ]
+
+
+def _has_first_regression(table: pl.DataFrame) -> Flags:
+    """Whether each cluster's intervals for all its coefficients overlap the first one's."""
+    lower, upper = (
+        table.select(pl.col(rf"^(intercept|beta\[.*\])_{end}$")).to_numpy()
+        for end in ("lower", "upper")
+    )
+    return np.asarray(((lower <= upper[0]) & (lower[0] <= upper)).all(axis=1))
 
 
 def _differences(table: pl.DataFrame) -> str:
