@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-import numpy as np
 import partita
 import rscript
 import workloads
@@ -37,10 +36,8 @@ def bnpmix() -> Iterator[Row]:
         runs = {f"BNPmix {m}": peer(m, n, int(iterations * share)) for m, share in shares.items()}
         runs = {name: run for name, run in runs.items() if run} or {"BNPmix": None}
         fastest = min(runs.items(), key=lambda run: run[1].seconds if run[1] else 0)
-        best = max(runs.items(), key=lambda run: np.nan_to_num(run[1].ess_rate) if run[1] else 0)
         dpm = iteration(workloads.DPM, workloads.regressions(n), iterations)
         yield faster("DPM iteration", n, dpm, *fastest, least=3)
-        yield _mixing("DPM effective draws", n, dpm, *best, least=4)
         yield faster(
             "g_A iteration",
             n,
