@@ -1,4 +1,4 @@
-# Each target does its own set-up in .venv, given Python 3.11 or later, Rust 1.90 or later and make.
+# Each target does its own set-up in .venv, given Python 3.14 or later, Rust 1.100 or later and make.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -19,15 +19,12 @@ test: lint
 	cargo test --locked -p partita-core
 	$(BIN)/pytest
 
-# The Python tests, with each dependency at its declared minimum, in an environment of their own.
-# It needs Python 3.11. ArviZ is left to `make test`, as it cannot be installed beside NumPy 1.
+# The tests, with each Python dependency at its declared minimum, in an environment of their own.
 test-oldest: OLDEST := $(VENV)/oldest
 test-oldest:
 	$(MAKE) VENV=$(OLDEST) $(OLDEST)/bin/python
 	$(OLDEST)/bin/python .ci/oldest.py > $(OLDEST)/constraints.txt
-	PIP_CONSTRAINT=$(abspath $(OLDEST))/constraints.txt \
-		$(MAKE) VENV=$(OLDEST) EXTRAS="--extras excel,plot,sklearn" build $(OLDEST)/pytest.installed
-	$(OLDEST)/bin/pytest --ignore tests/results/test_against_arviz.py -k "not arviz and not results.md"
+	PIP_CONSTRAINT=$(abspath $(OLDEST))/constraints.txt $(MAKE) VENV=$(OLDEST) test
 
 lint: build $(VENV)/test.installed
 	cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
@@ -55,6 +52,6 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "partita needs Python 3.11 or later")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "partita needs Python 3.14 or later")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"

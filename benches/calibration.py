@@ -5,8 +5,6 @@ set has 200 rows, two covariates `a` and `b`, and a treatment `arm` with a share
 chains are shorter than the default's, to keep it quick; the table says how many fits warned.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 import zlib

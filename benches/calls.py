@@ -1,7 +1,5 @@
 """The public calls other than sampling."""
 
-from __future__ import annotations
-
 import compileall
 import statistics
 import subprocess

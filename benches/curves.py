@@ -3,8 +3,6 @@
 Times are the least of a few runs. The curve is x sin x, evenly spaced for Rbeast's sake.
 """
 
-from __future__ import annotations
-
 import importlib.util
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -5,8 +5,6 @@ Each set has 80 subjects, who enter over 120 days and are followed to day 365. T
 shorter than the default's, to keep it quick; the table says how many fits warned of that.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Timing one call in a fresh process, and the table of results."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import multiprocessing
@@ -103,7 +101,7 @@ RULE = ["-" * width for width in _WIDTHS]
 
 def line(cells: list[str]) -> str:
     """One line of a Markdown table."""
-    return "| " + " | ".join(map(str.ljust, cells, _WIDTHS)) + " |"
+    return "| " + " | ".join(map(str.ljust, cells, _WIDTHS, strict=False)) + " |"
 
 
 def faster(

@@ -8,8 +8,6 @@ The CSV has a column y of redshifts. The lifted sampler (Ascolani, Manildo and Z
 looked for as an R package named nrMCmix.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 

@@ -9,8 +9,6 @@ rest, and both choose from 1 to 9 clusters by BIC. lace runs 4 states of 1,000 i
 first run does, and is scored on the first state's largest view.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import os

@@ -3,8 +3,6 @@
 The authors' code is looked for as an R package named PPMxMixt that exports their functions.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

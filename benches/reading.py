@@ -3,8 +3,6 @@
 Each figure is the least CPU time of five reads, taken in turn, of a file that is in the cache.
 """
 
-from __future__ import annotations
-
 import tempfile
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Running one of the R scripts that time a peer."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

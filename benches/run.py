@@ -5,8 +5,6 @@ Times are CPU time on one thread unless a row says otherwise. An iteration is a 
 the effective draws of k per CPU second, and MB the peak memory that the call added.
 """
 
-from __future__ import annotations
-
 import argparse
 
 import calls

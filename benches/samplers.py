@@ -1,7 +1,5 @@
 """Our samplers beside the reference, and as subjects, covariates, clusters and cores grow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ The draws are 1,000 from one chain on the three regressions: "clean" under the d
 "noisy" under a DPM, which has no covariates to settle doubtful subjects.
 """
 
-from __future__ import annotations
-
 import math
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The models and data that the benchmarks time."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks of arguments, whose errors name the argument."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import numbers

@@ -1,7 +1,5 @@
 """The exceptions and warnings that partita raises."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

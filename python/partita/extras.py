@@ -1,7 +1,5 @@
 """Imports the libraries that the base install leaves out."""
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
 

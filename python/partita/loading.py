@@ -1,7 +1,5 @@
 """Opening a saved fit of any model."""
 
-from __future__ import annotations
-
 import os
 
 from partita.curves.fit import CurveFit

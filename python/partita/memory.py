@@ -1,7 +1,5 @@
 """Refuses at once a request that cannot fit in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a prior on partitions expects, before any response is seen."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math

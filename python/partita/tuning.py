@@ -1,7 +1,5 @@
 """Choosing a similarity's lam or power by leave-one-out predictive score."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator

@@ -35,9 +35,7 @@ def test_arviz_gets_our_diagnostics_and_loo(name):
     assert arviz_stats.loo(tree).elpd == pytest.approx(fit.loo().elpd, abs=0.5)
 
 
-def test_arviz_plots_the_traces(monkeypatch):
-    # arviz-plots 0.8, the last for Python 3.11, imports a name that matplotlib 3.11 has moved.
-    monkeypatch.setattr(plt.style, "core", getattr(plt.style, "core", plt.style), raising=False)
+def test_arviz_plots_the_traces():
     import arviz_plots
 
     plt.switch_backend("agg")

@@ -1,7 +1,5 @@
 """The default for counts: one rate on each run, times any season."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

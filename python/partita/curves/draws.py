@@ -1,7 +1,5 @@
 """Sampled partitions, kept as the ends of their runs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple

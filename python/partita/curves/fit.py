@@ -1,7 +1,5 @@
 """The fit of a curve."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from partita.curves.plots import CurvePlots

@@ -1,7 +1,5 @@
 """The default for a measured response: a season, outliers and ties, and then the scales."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A prior on the coefficients of 1, x, x², ... in the data's units, as the user gives it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

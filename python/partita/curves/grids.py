@@ -1,7 +1,5 @@
 """Which cuts the recursion uses when it does not use them all."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita import _core
@@ -75,4 +73,4 @@ def _spikes(rows: Adjusted) -> Integers:
         heights.append(height[blocks])
         even, width = len(weights) // 2 * 2, 2 * width
         weights, sums = (each[:even:2] + each[1:even:2] for each in (weights, sums))
-    return np.concatenate(found)[np.argsort(-np.concatenate(heights), kind="stable")]
+    return np.asarray(np.concatenate(found)[np.argsort(-np.concatenate(heights), kind="stable")])

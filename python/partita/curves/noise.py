@@ -1,7 +1,5 @@
 """What neighbouring rows say of the noise, before any runs are known. Rows come in order of x."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The search for a season's period, among the peaks of the periodogram."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

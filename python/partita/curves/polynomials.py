@@ -1,7 +1,5 @@
 """The default prior of a run: independent Legendre coefficients on the run's own span."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """What the recursion and reversible jump have in common: answers from weighted runs and draws."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Answers about new rows, and about each fitted row given the others, in the data's units."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The default for a binary response. Its scales are fixed, as the latent noise has variance 1."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.curves import polynomials

@@ -1,12 +1,10 @@
 """A series with every default resolved: all that the core needs."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from partita.arrays import Floats, Integers
 from partita.curves.season import Season
 from partita.curves.series import Series
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 """A prior in standard units, with the fields of the core's `curves::model::Settings`."""
 
 

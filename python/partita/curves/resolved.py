@@ -1,7 +1,5 @@
 """A model with its data and its resolved defaults, and their saved form."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from typing import Any, cast

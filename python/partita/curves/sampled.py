@@ -1,12 +1,10 @@
 """The posterior from reversible jump."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -26,7 +24,7 @@ from partita.running.rounds import rounds
 from partita.running.schedule import Schedule
 from partita.running.workers import Workers
 
-Chain: TypeAlias = dict[str, Any]
+type Chain = dict[str, Any]
 """Where a chain stands: its runs' `ends` and `coefficients`, and its random `stream`."""
 
 

@@ -1,12 +1,10 @@
 """The search for the prior's scales of highest evidence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Scales: TypeAlias = dict[str, float]
+type Scales = dict[str, float]
 
 _STEP_COST = 0.2
 """The log evidence that a scale must gain for the square of its steps from the start."""

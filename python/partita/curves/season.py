@@ -1,7 +1,5 @@
 """A season that all runs share: a sum of harmonics, each shrunk by how weak its evidence is."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -97,7 +95,7 @@ def fit_season(
         fitted = np.concatenate([design @ estimates for _, design in kept or whitened()])
         errors = target - fitted
         limit = 2.5 * np.quantile(np.abs(errors), 0.9)
-    variance = np.sum(errors.clip(-limit, limit) ** 2) / max(len(target) - is_seen.sum(), 1)
+    variance = np.sum(errors.clip(-limit, limit) ** 2) / max(int((len(target) - is_seen.sum())), 1)
     variance = max(variance, 1e-24)
 
     strengths = (estimates**2 * np.diag(gram))[:-1].reshape(-1, 2).sum(axis=1) / variance

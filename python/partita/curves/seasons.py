@@ -1,7 +1,5 @@
 """Which seasons a default fit tries, and how it reports the one that it keeps."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import Literal

@@ -1,7 +1,5 @@
 """The training data in standard units, grouped by distinct x."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The posterior from the recursion, over every cut or over a grid of them."""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 from typing import Self

@@ -1,7 +1,5 @@
 """What follows from one partition into runs, in the data's units."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a file's text cells to numbers, Booleans, dates or text. A whole column decides its type."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from partita.data.dates import iso_dates, parse_dates

@@ -4,8 +4,6 @@ A value is taken for a code only if it is both written like one and set apart fr
 tail is set apart too, but hardly ever ends on such a number.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from itertools import takewhile
@@ -52,7 +50,7 @@ def refuse_missing_codes(frame: pl.DataFrame, names: Iterable[str]) -> None:
 def missing_codes(values: Floats) -> list[float]:
     """The codes among the lowest and the highest values. NaN is ignored."""
     ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if values.size else ()
-    if not any(map(_is_written_like_a_code, ends)):
+    if not any(_is_written_like_a_code(float(end)) for end in ends):
         return []
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     return sorted({*_leading(distinct, counts), *_leading(distinct[::-1], counts[::-1])})

@@ -1,10 +1,8 @@
 """What is learnt about a training column, and applied again to new rows."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -17,7 +15,7 @@ from partita.errors import DataError
 
 __all__ = ["Column", "Kind", "require_complete"]
 
-Kind: TypeAlias = Literal["number", "boolean", "text", "date", "datetime", "duration"]
+type Kind = Literal["number", "boolean", "text", "date", "datetime", "duration"]
 
 _PER_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 _COMPARABLE = ({"number", "boolean"}, {"date", "datetime"}, {"duration"})
@@ -177,7 +175,7 @@ class Column:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in plain.items()
         }
-        if not isinstance(fields["name"], str) or fields["kind"] not in get_args(Kind):
+        if not isinstance(fields["name"], str) or fields["kind"] not in get_args(Kind.__value__):
             raise ValueError(f"{plain!r:.100} is not a column")
         return cls(**fields)
 
@@ -197,8 +195,6 @@ def _declared(series: pl.Series) -> pl.Series:
         return dtype.categories
     # Polars' global categories hold the levels of every other column too.
     if isinstance(dtype, pl.Categorical) and not dtype.categories.is_global():
-        if not hasattr(dtype.categories, "to_series"):  # Polars 1.
-            return series.cat.get_categories()  # type: ignore[attr-defined, no-any-return]
         return dtype.categories.to_series()
     return pl.Series(dtype=pl.String)
 

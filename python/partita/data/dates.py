@@ -1,7 +1,5 @@
 """Dates and timestamps from text, and from numbers such as 20240131."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Spreadsheets, through fastexcel."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl

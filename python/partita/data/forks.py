@@ -1,7 +1,5 @@
 """A forked process inherits Polars' thread pool without its threads, and would wait for ever."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

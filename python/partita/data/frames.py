@@ -1,7 +1,5 @@
 """Columns of pandas frames and dicts as Polars series, without pyarrow."""
 
-from __future__ import annotations
-
 import numbers
 import sys
 from collections.abc import Iterable, Mapping

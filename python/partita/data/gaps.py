@@ -1,7 +1,5 @@
 """Recurrent events as one sorted table of gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -47,7 +45,7 @@ def subject_index(ids: pl.Series) -> Integers:
     """Each row's subject, numbered from 0 by first appearance."""
     require_complete(ids, "subject")
     first = pl.DataFrame({"id": ids}).with_row_index().select(pl.col("index").min().over("id"))
-    return first.to_series().rank("dense").to_numpy().astype(np.int64) - 1
+    return (first.to_series().rank("dense") - 1).cast(pl.Int64).to_numpy(writable=True)
 
 
 def _flags(series: pl.Series, role: str, meaning: str) -> Flags:

@@ -1,7 +1,5 @@
 """Finding the wanted columns among a table's names."""
 
-from __future__ import annotations
-
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence

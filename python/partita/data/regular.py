@@ -1,7 +1,5 @@
 """The quick route for delimited text in which every line has one cell for each column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Columns under any name, and rows named in messages."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import polars as pl
@@ -19,9 +17,7 @@ def unnamed(series: pl.Series) -> pl.Series:
 def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
     """A frame of these columns, which has its `height` even if there are none."""
     if not columns:
-        frame = pl.DataFrame({"row": pl.repeat(False, height, eager=True)})
-        frame.drop_in_place("row")  # In Polars 1, `drop` would lose the height.
-        return frame
+        return pl.DataFrame(height=height)
     return pl.DataFrame([column.alias(name) for name, column in columns.items()])
 
 

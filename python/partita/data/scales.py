@@ -1,7 +1,5 @@
 """A column's centre and scale, and the wild values that must not move them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

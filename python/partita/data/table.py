@@ -1,7 +1,5 @@
 """The one reader: any accepted input to a Polars frame of the wanted columns."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping, Sequence, Sized

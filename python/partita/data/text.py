@@ -1,7 +1,5 @@
 """Text columns that must not be taken for categories: spoilt numbers, dates and identifiers."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Regressions that differ between groups of subjects."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike

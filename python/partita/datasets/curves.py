@@ -1,7 +1,5 @@
 """Simulated data with one x and one response."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

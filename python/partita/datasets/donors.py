@@ -1,7 +1,5 @@
 """A simulated look-alike of a blood bank's records. No real donor's data is in it."""
 
-from __future__ import annotations
-
 from datetime import date
 from types import MappingProxyType
 

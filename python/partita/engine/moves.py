@@ -1,7 +1,5 @@
 """Which moves a chain makes. The defaults serve every fit; the rest is for testing them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

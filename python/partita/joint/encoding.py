@@ -1,7 +1,5 @@
 """From a table's columns to the core's numbers and levels, and back."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +54,7 @@ class Numeric:
         has_ties = len(distinct) < 0.8 * len(usual)
         is_rounded = is_pile[inner].any() or (has_ties and gap >= _COARSE)
         step = max(gap, min(_LEAST_STEP, np.ptp(distinct) / 2)) if is_rounded else 0.0
-        ends = distinct[[0, -1]] + np.where([has_floor, has_ceiling], 0.5, -0.5) * [step, -step]
+        ends = distinct[[0, -1]] + (np.array([has_floor, has_ceiling]) - 0.5) * [step, -step]
         places = (np.arange(_NODES) + 0.5) / _NODES
         nodes = _quantiles(distinct[inner], counts[inner], places) + step * (places - 0.5)
         nodes = nodes if np.ptp(nodes) else ends[0] + np.ptp(ends) * places

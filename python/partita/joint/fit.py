@@ -1,7 +1,5 @@
 """The fit of `Mixture`."""
 
-from __future__ import annotations
-
 import secrets
 
 import polars as pl

@@ -5,8 +5,6 @@ choice is a mode of its own, with its own clusters, and chains do not pass betwe
 column that has little to do with the clusters' columns may be irrelevant.
 """
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

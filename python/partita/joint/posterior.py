@@ -1,7 +1,5 @@
 """The posterior of `Mixture`."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from typing import Any, NoReturn, Self
@@ -179,7 +177,7 @@ class MixturePosterior(SampledPartitions):
     def _matches(self, partition: Integers) -> list[Integers]:
         """For each predicting draw, the estimated cluster that holds most of each of its own."""
         count = int(partition.max()) + 1
-        matches = []
+        matches: list[Integers] = []
         for index in self._spaced(_PREDICTING):
             labels = self._draws()[index].astype(np.intp)
             pairs = labels * count + partition.astype(np.intp)

@@ -1,7 +1,5 @@
 """The defaults of `Mixture`: its prior, on the scale of standardised scores, and its chains."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from partita.engine.moves import Moves

@@ -1,7 +1,5 @@
 """How much each column has to do with the clusters."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.arrays import Floats, Integers

@@ -1,7 +1,5 @@
 """What a `Mixture`'s summary says in sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

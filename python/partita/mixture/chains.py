@@ -1,11 +1,9 @@
 """The draws of all chains by name, and where each chain stands."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +15,7 @@ from partita.mixture.tables import aligned
 from partita.results.posterior import Saved
 from partita.running.schedule import Schedule
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 TRACED = ("clusters", "patches", "log_likelihood", "predictions")
 """What each draw records beside its unknowns."""

@@ -1,7 +1,5 @@
 """Differences in the expected response between two sets of rows, with intervals."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a frame to the tables of a regression, the same way at fit and at prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Draws of parameters, back in the data's units."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

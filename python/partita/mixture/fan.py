@@ -4,8 +4,6 @@ Left alone, a fan of residuals comes out as overlapping clusters that are no sub
 slowly. So each row gets a factor on its noise, fitted first and then held fixed.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The fits of `PPMx`, its presets and `GapTimes`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The posterior of `GapTimes`: predictions on the scale of time, given the time already waited."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -182,7 +180,7 @@ def _times(waited: object, rows: int) -> Floats:
         times = Column("waited", "duration" if series.dtype == pl.Duration else "number").numbers(
             series
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     if len(times) not in (1, rows) or not (times >= 0).all():
         raise problem

@@ -4,8 +4,6 @@ Least squares predicts the missing values. The training rows with the nearest pr
 row's donors, and each lends its level, or its residual. Skew, bounds and humps so carry over.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,9 +64,8 @@ class Donors:
         donors = np.zeros((len(values), DONORS), np.intp)
         completed = values[:, None].repeat(DONORS, axis=1)
         for rows, seen in patterns(np.isnan(values), complete=False):
-            donors[rows], completed[np.ix_(rows, np.arange(DONORS), ~seen)] = self._match(
-                values[rows], seen
-            )
+            holes = np.ix_(rows, np.arange(DONORS), np.flatnonzero(~seen))
+            donors[rows], completed[holes] = self._match(values[rows], seen)
         return Completions(self.regressors, self.pool, donors, completed)
 
     def _match(self, values: Floats, seen: Flags) -> tuple[Integers, Floats]:

@@ -1,7 +1,5 @@
 """Which rows belong to which subject."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

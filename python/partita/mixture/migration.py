@@ -1,7 +1,5 @@
 """Saved fits of earlier formats, as the present one holds them."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

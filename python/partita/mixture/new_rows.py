@@ -1,7 +1,5 @@
 """New rows as the core's tables, and their predictive laws."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass

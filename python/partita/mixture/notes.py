@@ -1,7 +1,5 @@
 """What `summary()` says of the choices that were made for the user."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

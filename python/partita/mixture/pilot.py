@@ -1,7 +1,5 @@
 """The defaults that take trial runs: chiefly, whether there is a trend."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """The sampled posterior of any product partition model, whatever its response."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

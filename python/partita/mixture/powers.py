@@ -4,8 +4,6 @@ Given a few draws of the patches, the powers are those under which a subject's c
 predict its cluster, with the subject left out of its patch and a price on each unit of power.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.arrays import Flags, Floats, Integers

@@ -1,7 +1,5 @@
 """A model and its data, with every default resolved, ready for the sampler."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The posterior of `PPMx` and its presets."""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """The likelihood's priors on the sampler's scale: the user's, or defaults from the data."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

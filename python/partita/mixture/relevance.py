@@ -1,7 +1,5 @@
 """How much each covariate matters to the response, and to the clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

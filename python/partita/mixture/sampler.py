@@ -1,14 +1,12 @@
 """Runs the chains of a product partition model."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +22,7 @@ from partita.running.rounds import rounds
 from partita.running.schedule import Schedule
 from partita.running.workers import Workers
 
-Numbered: TypeAlias = tuple[int, State | None]
+type Numbered = tuple[int, State | None]
 """A chain's index, and its state once it has started."""
 
 _MOST_FULLY_LABELLED, _LABEL_STEP = 250_000, 8

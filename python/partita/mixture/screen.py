@@ -6,8 +6,6 @@ partitioning (Zeileis, Hothorn and Hornik, 2008). What is found is removed and t
 so that a strong covariate does not hide a weak one.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.arrays import Floats, Integers
@@ -41,8 +39,8 @@ def default_powers(
     if keeps_others and len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
         return dict.fromkeys(names, full)
     is_relevant = _evidence(covariates, tables, has_variance) > np.log(2 * len(names))
-    relevant = full * min(1.0, RELEVANT_BUDGET / max(is_relevant.sum(), 1))
-    others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max((~is_relevant).sum(), 1)) ** 2
+    relevant = full * min(1.0, RELEVANT_BUDGET / max(int(is_relevant.sum()), 1))
+    others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max(int((~is_relevant).sum()), 1)) ** 2
     powers = np.where(
         is_relevant, relevant, others if keeps_others and others >= _LEAST_POWER else 0.0
     )

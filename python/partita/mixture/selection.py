@@ -4,8 +4,6 @@ A distance over many columns hardly feels the one along which the regression cha
 then mix clusters that belong to other parts of the space, and can be worse than one regression's.
 """
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every model that clusters subjects by a regression comes down to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from partita.checks import flag, part

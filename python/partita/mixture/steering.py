@@ -1,7 +1,5 @@
 """Which covariates steer the clusters, and how hard, from trial runs."""
 
-from __future__ import annotations
-
 from partita.mixture.trial import Trial
 
 CLEAR_ERRORS = 3

@@ -5,8 +5,6 @@ their coefficients keep their meaning and their standard errors. A row where the
 certain has that much more noise.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

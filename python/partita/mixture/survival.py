@@ -1,7 +1,5 @@
 """Survival curves and quantiles with bands, for new rows and for the estimated clusters."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

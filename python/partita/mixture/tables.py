@@ -1,7 +1,5 @@
 """The arrays that the Rust core reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -4,8 +4,6 @@ It uses a sample of a large table, and has a seed of its own, so that a model th
 trials does not depend on the seed of its fit.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Dirichlet process mixtures of regressions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

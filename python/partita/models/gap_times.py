@@ -1,7 +1,5 @@
 """Clustering subjects by the times between their recurrent events."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Clustering with no response."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

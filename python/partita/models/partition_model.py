@@ -1,7 +1,5 @@
 """What the models that cluster subjects have in common."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The product partition model with covariates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

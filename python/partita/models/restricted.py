@@ -1,7 +1,5 @@
 """The specification of a restricted Dirichlet process mixture, and the choice of route."""
 
-from __future__ import annotations
-
 import datetime
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass

@@ -1,10 +1,7 @@
 """The `fit` of every model whose partitions are sampled by the one engine."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
-from typing import Generic, TypeVar
 
 from partita.checks import part
 from partita.engine.moves import Moves
@@ -13,10 +10,8 @@ from partita.results.fit import Fit
 from partita.running.length import Request
 from partita.running.workers import Workers
 
-Fitted = TypeVar("Fitted", bound=Fit)
 
-
-class SampledModel(Generic[Fitted], Spec, ABC):
+class SampledModel[Fitted: Fit](Spec, ABC):
     @abstractmethod
     def _fitted(
         self, data: object, request: Request, workers: Workers, moves: Moves | None

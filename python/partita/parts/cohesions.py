@@ -1,7 +1,5 @@
 """Cohesions: what the prior on partitions makes of cluster sizes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A count: Poisson, given a latent log rate and an exposure."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from typing import Any

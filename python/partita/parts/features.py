@@ -1,7 +1,5 @@
 """Columns as standardised numbers, the same way at fit and at prediction."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,7 +62,7 @@ def regressors(columns: list[Column], frame: pl.DataFrame) -> tuple[Feature, ...
             continue
         codes = column.codes(frame[column.name])
         counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(column.levels))
-        shares = counts / max(counts.sum(), 1)
+        shares = counts / max(int(counts.sum()), 1)
         features += [Feature(column, at, float(shares[at]), 0.5) for at in range(1, len(shares))]
     return tuple(features)
 
@@ -131,7 +129,7 @@ class Features:
     def fill(self, values: Floats) -> None:
         """Replaces each missing value by its least-squares prediction from the rest of its row."""
         for rows, seen in patterns(np.isnan(values), complete=False):
-            values[np.ix_(rows, ~seen)] = self.expected(values[rows], seen)
+            values[np.ix_(rows, np.flatnonzero(~seen))] = self.expected(values[rows], seen)
 
     def expected(self, values: Floats, seen: Flags) -> Floats:
         """The least-squares prediction of the other columns from those that are `seen`."""

@@ -1,7 +1,5 @@
 """Likelihoods: the regression within each cluster."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A numeric response. Where values are tied, each is read as the interval that it stands for."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +62,7 @@ class Measured(Response):
         """What would have been written down for these values."""
         if self.points:
             points = np.array(self.points)
-            return points[np.searchsorted((points[1:] + points[:-1]) / 2, values)]
+            return np.asarray(points[np.searchsorted((points[1:] + points[:-1]) / 2, values)])
         if self.step:
             steps = np.round((values - self.span[0]) / self.step)
             values = np.round(self.span[0] + self.step * steps, 9 - int(np.log10(self.step)))

@@ -1,7 +1,5 @@
 """Priors for cluster parameters and hyperpriors for cohesions. All are in the data's units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,7 +129,7 @@ def _finite(argument: str, value: ArrayLike, most_dimensions: int) -> Floats:
     problem = ModelError(f"{argument} must be {kinds} of finite numbers, not {value!r}")
     try:
         array = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     if array.ndim > most_dimensions or not array.size or not np.isfinite(array).all():
         raise problem

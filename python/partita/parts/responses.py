@@ -1,7 +1,5 @@
 """A response on the sampler's scale, and the way back for its predictions."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

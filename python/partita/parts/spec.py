@@ -1,7 +1,5 @@
 """The base of every model and part: a frozen dataclass with a plain form for saved fits."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar

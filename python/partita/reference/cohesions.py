@@ -1,7 +1,5 @@
 """The prior probability of a partition's cluster sizes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cache
@@ -56,6 +54,7 @@ class CohesionState:
         k, cohesion = len(sizes), self.cohesion
         if isinstance(cohesion, Uniform):
             return np.zeros(k + 1)
+        new: float
         if isinstance(cohesion, FiniteMixture):
             ratio = _log_v(cohesion, self.n, k + 1) - _log_v(cohesion, self.n, k)
             new = np.log(cohesion.gamma) + ratio

@@ -1,13 +1,11 @@
 """The exact posterior of a small problem, by visiting every partition."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -25,7 +23,7 @@ from partita.reference.similarities import log_similarity
 
 MOST_SUBJECTS = 9
 
-Cluster: TypeAlias = tuple[int, ...]
+type Cluster = tuple[int, ...]
 
 
 def partitions(n: int) -> Iterator[list[Cluster]]:

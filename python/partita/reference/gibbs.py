@@ -1,7 +1,5 @@
 """A plain Gibbs sampler for every product partition model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

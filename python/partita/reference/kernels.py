@@ -1,7 +1,5 @@
 """The likelihood's part in a Gibbs sweep: what it keeps per cluster, and how it is updated."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

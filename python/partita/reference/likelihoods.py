@@ -1,7 +1,5 @@
 """Each likelihood given its parameters, and the conjugate regression that they share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,7 +89,7 @@ class Regression:
 
     def location(self, rows: Rows, theta: Floats, common: Common) -> Floats:
         """(..., rows): x′β with the shared terms."""
-        return (
+        return np.asarray(
             theta[..., : self.p] @ rows.design.T + common.coefficients @ rows.shared.T + rows.offset
         )
 

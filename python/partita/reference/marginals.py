@@ -1,7 +1,5 @@
 """A cluster's marginal likelihood and predictive law, at each of many common parameter values."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

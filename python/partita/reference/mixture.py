@@ -4,8 +4,6 @@ Cluster parameters are integrated exactly. Hyperparameters and transformations a
 draws from their prior, and latent scores by importance sampling.
 """
 
-from __future__ import annotations
-
 import itertools
 from functools import cache
 from typing import Any

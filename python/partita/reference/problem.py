@@ -1,7 +1,5 @@
 """A model and a table as plain arrays, in the data's own units."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The restricted Dirichlet process mixture, by the plain recursion and by reversible jump."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from itertools import pairwise

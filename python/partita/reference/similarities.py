@@ -1,10 +1,8 @@
 """Each similarity's log g, computed from scratch for a list of subjects."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, multigammaln, xlogy
@@ -21,7 +19,7 @@ from partita.parts.similarities import (
 )
 from partita.reference.problem import Problem, explicit, moments
 
-LogSimilarity: TypeAlias = Callable[[list[int]], float]
+type LogSimilarity = Callable[[list[int]], float]
 
 
 def log_similarity(problem: Problem) -> LogSimilarity:

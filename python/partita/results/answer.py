@@ -1,7 +1,5 @@
 """The answer of a mixture of regressions, in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks of the arguments that the methods of `Fit` share."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Tables about the clusters of a point estimate."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 
@@ -59,4 +57,6 @@ def assignments(probabilities: Floats) -> pl.DataFrame:
     k = probabilities.shape[1] - 1
     best = pl.Series("cluster", probabilities.argmax(axis=1), pl.Int64)
     names = [*(f"p_{cluster}" for cluster in range(k)), "p_new"]
-    return pl.DataFrame([best.set(best == k, None), *map(pl.Series, names, probabilities.T)])
+    return pl.DataFrame(
+        [best.set(best == k, None), *map(pl.Series, names, probabilities.T, strict=True)]
+    )

@@ -1,7 +1,5 @@
 """Ranking fits by their leave-one-out scores."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Whether the chains agree."""
 
-from __future__ import annotations
-
 import math
 import sys
 import warnings

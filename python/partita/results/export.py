@@ -1,7 +1,5 @@
 """A fit in ArviZ's form."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The result of fitting any model: checks each request, then hands it on."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable

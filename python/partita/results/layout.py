@@ -1,7 +1,5 @@
 """Headings, sentences and small tables, as plain text and as HTML."""
 
-from __future__ import annotations
-
 import datetime
 import html
 import math
@@ -27,7 +25,7 @@ class Section:
         lines = [self.heading]
         widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
         for first, *rest in self.rows:
-            cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+            cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]
             lines.append("  " + "  ".join(cells).rstrip())
         for sentence in self.sentences:
             lines += textwrap.wrap(

@@ -1,7 +1,5 @@
 """Leave-one-out predictive scores."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

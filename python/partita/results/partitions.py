@@ -1,7 +1,5 @@
 """The forms in which every method of inference reports partitions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

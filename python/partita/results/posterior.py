@@ -1,7 +1,5 @@
 """What `Fit` needs from a method of inference."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self

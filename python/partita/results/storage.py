@@ -1,7 +1,5 @@
 """The saved file: a ZIP archive of one JSON header, one Parquet table and NumPy arrays."""
 
-from __future__ import annotations
-
 import dataclasses
 import io
 import json

@@ -1,7 +1,5 @@
 """What `Fit.summary` says."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence

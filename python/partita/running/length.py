@@ -5,8 +5,6 @@ A short burn-in shows whether the chains need costlier moves, and is followed by
 thinned as much as it has shown to be needed.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from dataclasses import dataclass

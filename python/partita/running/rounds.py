@@ -1,19 +1,13 @@
 """The one runner of chains, on threads or on an executor."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, wait
-from typing import TypeAlias, TypeVar
 
 from partita import _core
 from partita.running.workers import Workers
 
-State = TypeVar("State")
-Draws = TypeVar("Draws")
-
-Advance: TypeAlias = Callable[
+type Advance[State, Draws] = Callable[
     [Sequence[State], int, int, int | None, _core.Control], list[tuple[State, Draws]]
 ]
 """Takes chains from one iteration to another, on some threads. It must pickle."""
@@ -22,7 +16,7 @@ _ROUND_SECONDS = 0.4
 _POLL_SECONDS = 0.05
 
 
-def rounds(
+def rounds[State, Draws](
     advance: Advance[State, Draws],
     states: Sequence[State],
     start: int,
@@ -52,7 +46,7 @@ def rounds(
                 report(done - start)
 
 
-def _spread(
+def _spread[State, Draws](
     executor: Executor,
     advance: Advance[State, Draws],
     states: Sequence[State],

@@ -1,7 +1,5 @@
 """How long to sample, shared by every model's `fit` and by `extend`."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Where chains run, and whether their progress shows."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor

@@ -1,7 +1,5 @@
 """What the estimators share: reading rows as scikit-learn gives them, and seeding."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """PPMx as scikit-learn estimators, for pipelines and cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

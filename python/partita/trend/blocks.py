@@ -1,7 +1,5 @@
 """Splits the rows into blocks of neighbours, by halving them along their widest direction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

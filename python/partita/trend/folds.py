@@ -4,8 +4,6 @@ There are hundreds of hyperparameters, enough to flatter a row's score even with
 left out of the process. So each row is scored by the process that was learnt without its fold.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.arrays import Floats

@@ -1,7 +1,5 @@
 """Turns a table's columns into the numbers that the surface reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

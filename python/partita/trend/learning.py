@@ -3,8 +3,6 @@
 The number of steps and the batches' size are fixed, so the cost does not grow with the rows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita import _core

@@ -4,8 +4,6 @@ Each such row is stood in for by a *site*: a Gaussian observation of its latent 
 own variance. An exact row is its own site, with no variance.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import log_ndtr
 

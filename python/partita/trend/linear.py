@@ -1,7 +1,5 @@
 """The plain linear fit that a trend must beat, and a quick test of whether anything bends."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

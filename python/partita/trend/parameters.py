@@ -4,17 +4,13 @@ Each numeric input has a learnt monotone warp, which starts halfway between its 
 ranks and can gather into a step. Each part of the kernel then reads each input at its own scale.
 """
 
-from __future__ import annotations
-
-from typing import TypeAlias
-
 import numpy as np
 from numpy.polynomial import legendre
 
 from partita.arrays import Floats
 from partita.trend.inputs import SEGMENTS, Encoded, Inputs
 
-Kernel: TypeAlias = tuple[list[int], list[float]]
+type Kernel = tuple[list[int], list[float]]
 
 LARGEST = 15.0
 """No hyperparameter goes further from 0."""

@@ -1,7 +1,5 @@
 """A Gaussian process given one value of the hyperparameters and all the training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

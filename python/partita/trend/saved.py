@@ -1,7 +1,5 @@
 """Checks a saved trend before anything is built from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The trend: the mean of a few Gaussian processes, whose hyperparameters each miss some rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The training rows, checked, and put in an order that does not depend on the given one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,4 +115,5 @@ def _wild_noise(limits: Floats) -> Floats:
     outer = 1 + len(limits) // 100
     low, high = np.sort(nearest)[[outer, -1 - outer]]
     distance = np.maximum(low - nearest, nearest - high)
-    return np.where((high > low) & (distance > _WILD * (high - low)), distance**2, 0.0)
+    is_wild = (high > low) & (distance > _WILD * (high - low))
+    return np.asarray(np.where(is_wild, distance**2, 0.0))

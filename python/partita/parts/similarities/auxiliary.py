@@ -1,7 +1,5 @@
 """Similarities that are marginal likelihoods of the covariates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

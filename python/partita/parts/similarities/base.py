@@ -1,11 +1,9 @@
 """What every similarity is: terms of the core, each with the features that it reads."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -15,10 +13,10 @@ from partita.errors import ModelError
 from partita.parts.features import Feature, Features
 from partita.parts.spec import Spec
 
-Power: TypeAlias = float | Mapping[str, float] | tuple[tuple[str, float], ...] | None
+type Power = float | Mapping[str, float] | tuple[tuple[str, float], ...] | None
 """One power for all covariates, one for each by name (1 if not named), or the default."""
 
-Term: TypeAlias = tuple[dict[str, Any], Features]
+type Term = tuple[dict[str, Any], Features]
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ def checked_power(value: Power) -> Power:
         return number("power", value, least=0)
     try:
         by_name = dict(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"power must be a number or a dict by covariate, not {value!r}") from None
     return tuple(
         (column_name("each key of power", name), number(f"power[{name!r}]", power, least=0))

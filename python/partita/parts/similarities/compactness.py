@@ -1,7 +1,5 @@
 """The compactness similarity as a term of the core, with its default λ."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable

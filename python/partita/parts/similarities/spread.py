@@ -1,7 +1,5 @@
 """Similarities that penalise how far a cluster's covariates spread."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 

@@ -8,12 +8,9 @@ which a random set of rows
 The regression is not counted on to resist: under a learnt prior, copies of a cluster cost little.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from scipy.optimize import brentq
 
@@ -28,7 +25,7 @@ _SORTING_MULTIPLE = 0.5
 _FEW_ROWS = 10
 _LOG_STRENGTHS = (-60.0, 60.0)
 
-Cost: TypeAlias = Callable[[float, float], float]
+type Cost = Callable[[float, float], float]
 """-log g of a random set of rows, from the strength and their number."""
 
 

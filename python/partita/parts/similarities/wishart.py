@@ -1,7 +1,5 @@
 """The similarity of jointly normal covariates, and its default prior."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from partita.arrays import Floats
