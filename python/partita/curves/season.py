@@ -95,7 +95,9 @@ def fit_season(
         fitted = np.concatenate([design @ estimates for _, design in kept or whitened()])
         errors = target - fitted
         limit = 2.5 * np.quantile(np.abs(errors), 0.9)
-    variance = np.sum(errors.clip(-limit, limit) ** 2) / max(int((len(target) - is_seen.sum())), 1)
+    variance = float(
+        np.sum(errors.clip(-limit, limit) ** 2) / max(len(target) - int(is_seen.sum()), 1)
+    )
     variance = max(variance, 1e-24)
 
     strengths = (estimates**2 * np.diag(gram))[:-1].reshape(-1, 2).sum(axis=1) / variance
