@@ -13,6 +13,7 @@ class Spec:
     _classes: ClassVar[dict[str, type[Spec]]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         Spec._classes.setdefault(cls.__name__, cls)
 
     def _set(self, **values: object) -> None:
