@@ -182,14 +182,14 @@ pub fn add_outer<S: Isa>(packed: &mut [Quad], v: &[F4<S>], weight: F4<S>) {
 
 /// Room for a few vectors, on the stack if they are few enough.
 pub struct Scratch<S: Isa> {
-    stack: [F4<S>; 8],
+    stack: [F4<S>; 12],
     heap: Vec<F4<S>>,
 }
 
 impl<S: Isa> Scratch<S> {
     #[inline(always)]
     pub fn new(isa: S) -> Self {
-        Self { stack: [isa.splat(0.0); 8], heap: Vec::new() }
+        Self { stack: [isa.splat(0.0); 12], heap: Vec::new() }
     }
 
     #[inline(always)]

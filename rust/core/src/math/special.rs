@@ -32,6 +32,8 @@ pub fn ln_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
     top + values.map(|value| (value - top).exp()).sum::<f64>().ln()
 }
 
+const MOST_TABULATED: usize = 4096;
+
 /// A function of a count, looked up for the small counts that make up most calls.
 pub struct Tabulated {
     table: Vec<f64>,
@@ -40,7 +42,20 @@ pub struct Tabulated {
 
 impl Tabulated {
     pub fn new(largest: usize, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
-        let table = (0..=largest.min(4096)).map(|n| function(n as f64)).collect();
+        let table = (0..=largest.min(MOST_TABULATED)).map(|n| function(n as f64)).collect();
+        Self { table, function: Box::new(function) }
+    }
+
+    /// Quicker to make, where a value follows from that of the count two less.
+    pub fn in_steps_of_two(
+        largest: usize,
+        function: impl Fn(f64) -> f64 + Send + Sync + 'static,
+        growth: impl Fn(f64) -> f64,
+    ) -> Self {
+        let mut table = vec![function(0.0), function(1.0)];
+        for count in 2..=largest.min(MOST_TABULATED) {
+            table.push(table[count - 2] + growth(count as f64));
+        }
         Self { table, function: Box::new(function) }
     }
 

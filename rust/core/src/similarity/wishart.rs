@@ -34,7 +34,8 @@ const MEAN: usize = 4;
 
 pub struct Wishart {
     prior: Settings,
-    prior_ln_det: f64,
+    /// What a cluster with no rows would score, were this not taken off.
+    ln_empty: f64,
     step: Tabulated,
     /// The places of its columns in a row.
     places: Vec<usize>,
@@ -61,13 +62,14 @@ impl Settings {
 
 impl super::Similarity {
     /// For some places of complete rows, under a prior with mean 0 that is soon replaced. `prior`
-    /// is the packed matrix with κ and then the scale matrix on its diagonal.
-    pub fn centred_wishart(places: &[usize], df: f64, prior: &[f64]) -> Wishart {
+    /// is the packed matrix with κ and then the scale matrix on its diagonal. Clusters up to the
+    /// `largest` size are the quickest to update.
+    pub fn centred_wishart(places: &[usize], df: f64, prior: &[f64], largest: usize) -> Wishart {
         let size = places.len();
         let scale = matrix::unpack(size + 1, |at| prior[at]).remove_row(0).remove_column(0);
         let (mean, scale) = (vec![0.0; size], scale.as_slice().to_vec());
         let prior = Settings { mean, kappa: prior[0], df, scale, power: 1.0, copies: 1.0 };
-        Wishart::new(prior, places.to_vec(), 0, false)
+        Wishart::new(prior, places.to_vec(), largest, false)
     }
 }
 
@@ -75,20 +77,31 @@ impl Wishart {
     fn new(prior: Settings, places: Vec<usize>, tabulated: usize, may_miss: bool) -> Self {
         let (&Settings { kappa, df, copies, .. }, size) = (&prior, places.len());
         // The change in `ln_constant`, whose gamma functions all cancel but two for each copy.
-        let step = Tabulated::new(tabulated, move |count| {
-            let (rows, size) = (count.max(0.0) * copies, size as f64);
+        let (width, per_row) = (size as f64, size as f64 * PI.ln());
+        let step = move |count: f64| {
+            let rows = count.max(0.0) * copies;
             let gammas = (1..=copies as u32).map(|copy| {
                 let df = df + rows + f64::from(copy);
-                ln_gamma(0.5 * df) - ln_gamma(0.5 * (df - size))
+                ln_gamma(0.5 * df) - ln_gamma(0.5 * (df - width))
             });
             gammas.sum::<f64>()
-                - 0.5 * size * ((1.0 + copies / (kappa + rows)).ln() + copies * PI.ln())
-        });
+                - 0.5 * (width * (1.0 + copies / (kappa + rows)).ln() + copies * per_row)
+        };
+        let growth = |count: f64| {
+            let (df, kappa) = (df + count - 1.0, kappa + (count - 2.0));
+            let shrinkage = kappa * (kappa + 3.0) / ((kappa + 1.0) * (kappa + 2.0));
+            (df / (df - width)).ln() - 0.5 * width * shrinkage.ln()
+        };
+        let step = match copies == 1.0 {
+            true => Tabulated::in_steps_of_two(tabulated, step, growth),
+            false => Tabulated::new(tabulated, step),
+        };
         let factor = matrix::factor(Matrix::from_row_slice(size, size, &prior.scale));
         let prior_ln_det = factor.ln_determinant();
         let mut empty = vec![0.0, step.at(0.0), step.at(0.0), prior_ln_det];
         empty.extend(prior.mean.iter().copied().chain(matrix::packed_inverse(&factor)));
-        Self { prior, prior_ln_det, step, places, may_miss, empty }
+        let ln_empty = prior.ln_constant(0.0) - 0.5 * df * prior_ln_det;
+        Self { prior, ln_empty, step, places, may_miss, empty }
     }
 
     /// Fills a cell from such a `prior` plus Σ x x′ over its rows, where x is 1 and then the columns.
@@ -239,24 +252,22 @@ impl Score for Wishart {
         if !self.is_complete(subject) {
             return LaneSet::default();
         }
-        vectorised!(
-            |isa| unrolled!(size => self.shift_lanes(isa, size, block, subject, signs); 1 2 3 4)
-        )
+        vectorised!(|isa| unrolled!(size => self.shift_lanes(isa, size, block, subject, signs)))
     }
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         let size = self.places.len();
         if self.is_complete(subject) {
-            vectorised!(
-                |isa| unrolled!(size => self.add_gains(isa, size, bank, subject, gains); 1 2 3 4)
-            );
+            vectorised!(|isa| unrolled!(size => self.add_gains(isa, size, bank, subject, gains)));
         }
     }
 
     fn ln_score(&self, cell: Cell, _: Members) -> f64 {
-        let prior = &self.prior;
-        let determinants =
-            prior.df * self.prior_ln_det - (prior.df + cell[COUNT] * prior.copies) * cell[LN_DET];
-        prior.power * (prior.ln_constant(cell[COUNT]) - prior.ln_constant(0.0) + 0.5 * determinants)
+        let (prior, count) = (&self.prior, cell[COUNT]);
+        if count == 0.0 {
+            return 0.0;
+        }
+        let determinant = (prior.df + count * prior.copies) * cell[LN_DET];
+        prior.power * (prior.ln_constant(count) - 0.5 * determinant - self.ln_empty)
     }
 }

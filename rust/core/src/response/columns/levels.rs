@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Settings;
 use crate::math::lanes::{Isa, LaneSet, Quad};
 use crate::math::special::{Tabulated, ln_gamma};
-use crate::score::{Bank, Cell, CellMut, Gains, Score, changed_lanes};
+use crate::score::{Bank, Cell, CellMut, Gains, Score};
 use crate::table::Members;
 use crate::vectorised;
 
@@ -17,10 +17,10 @@ pub struct Column {
     /// Its levels' places among a cluster's counts.
     pub levels: Range<usize>,
     ln_frequencies: Vec<f64>,
-    /// The log rising factorial of each level's mass, and last of their sum.
+    /// Each level's prior mass, and last their sum.
+    masses: Vec<f64>,
+    /// The log rising factorial of each of those.
     rising: Vec<Tabulated>,
-    /// What one more row adds to each of those.
-    steps: Vec<Tabulated>,
 }
 
 pub struct Levels(pub Vec<Column>);
@@ -30,7 +30,6 @@ impl Levels {
         let rising = |mass: f64| {
             Tabulated::new(rows + 1, move |count| ln_gamma(mass + count) - ln_gamma(mass))
         };
-        let steps = |mass: f64| Tabulated::new(rows + 1, move |count| (mass + count).ln());
         let mut end = 0;
         let column = |(at, frequencies): (usize, &Vec<f64>)| {
             let mass = settings.prior.concentration * frequencies.len() as f64;
@@ -41,7 +40,7 @@ impl Levels {
                 levels: end - frequencies.len()..end,
                 ln_frequencies: frequencies.iter().map(|share| share.ln()).collect(),
                 rising: masses.clone().map(rising).collect(),
-                steps: masses.map(steps).collect(),
+                masses: masses.collect(),
             }
         };
         Self(settings.frequencies.iter().enumerate().map(column).collect())
@@ -60,102 +59,101 @@ impl Column {
     }
 }
 
-// A tally keeps the logarithms that a newcomer and a member would need, so that scoring takes none.
-const COUNT: usize = 0;
-const JOIN: usize = 1;
-const STAY: usize = 2;
-const TALLY: usize = 3;
+/// A product over this many columns stays in range.
+const FACTORS: usize = 16;
+
+/// One column's place in a row, and its fields: a count for each level, and last their sum.
+#[derive(Clone, Copy)]
+struct Tally {
+    column: usize,
+    place: usize,
+    first: usize,
+    last: usize,
+}
 
 /// The marginal likelihood of the relevant columns.
 pub struct Tallies {
     levels: Arc<Levels>,
-    /// Each relevant column's index and first field. Its last tally is of all its levels.
-    relevant: Vec<(usize, usize)>,
-    fields: usize,
+    relevant: Vec<Tally>,
+    /// By field.
+    masses: Vec<f64>,
 }
 
 impl Tallies {
     pub fn new(levels: &Arc<Levels>, is_relevant: &[bool]) -> Option<Self> {
-        let (mut relevant, mut fields) = (Vec::new(), 0);
-        for (index, column) in levels.0.iter().enumerate().filter(|(_, c)| is_relevant[c.place]) {
-            relevant.push((index, fields));
-            fields += TALLY * column.rising.len();
+        let (mut relevant, mut masses) = (Vec::new(), Vec::new());
+        for (column, each) in levels.0.iter().enumerate().filter(|(_, c)| is_relevant[c.place]) {
+            let (place, first) = (each.place, masses.len());
+            relevant.push(Tally { column, place, first, last: first + each.levels.len() });
+            masses.extend(&each.masses);
         }
-        (fields > 0).then(|| Self { levels: levels.clone(), relevant, fields })
-    }
-
-    #[inline(always)]
-    fn columns(&self) -> impl Iterator<Item = (&Column, usize)> {
-        self.relevant.iter().map(|&(index, first)| (&self.levels.0[index], first))
+        (!relevant.is_empty()).then(|| Self { levels: levels.clone(), relevant, masses })
     }
 
     /// Fills a cell from a cluster's counts of all columns' levels.
     pub fn fill(&self, mut cell: CellMut, counts: &[f64]) {
-        for (column, first) in self.columns() {
-            let counts = &counts[column.levels.clone()];
-            let with_total = counts.iter().copied().chain([counts.iter().sum()]);
-            for (at, (count, steps)) in with_total.zip(&column.steps).enumerate() {
-                cell.write(first + TALLY * at, [count, steps.at(count), steps.at(count - 1.0)]);
-            }
+        for tally in &self.relevant {
+            let counts = &counts[self.levels.0[tally.column].levels.clone()];
+            cell.write(tally.first, counts.iter().copied().chain([counts.iter().sum()]));
         }
+    }
+}
+
+impl Tally {
+    /// The fields of a subject's level and of the sum, unless its value is missing.
+    #[inline(always)]
+    fn fields(&self, subject: &[f64]) -> Option<[usize; 2]> {
+        let level = subject[self.place];
+        (!level.is_nan()).then(|| [self.first + level as u32 as usize, self.last])
     }
 }
 
 impl Score for Tallies {
     fn fields(&self) -> usize {
-        self.fields
+        self.masses.len()
     }
 
-    fn rebuild(&self, cell: CellMut, members: Members) {
-        let mut counts = vec![0.0; self.levels.0.last().map_or(0, |column| column.levels.end)];
-        for (column, _) in self.columns() {
-            for level in members.observed(column.place) {
-                counts[column.levels.start + level as u32 as usize] += 1.0;
+    fn rebuild(&self, mut cell: CellMut, members: Members) {
+        cell.clear();
+        for subject in members.subjects() {
+            for [level, _] in self.relevant.iter().filter_map(|tally| tally.fields(subject)) {
+                cell[level] += 1.0;
             }
         }
-        self.fill(cell, &counts);
+        for tally in &self.relevant {
+            cell[tally.last] = (tally.first..tally.last).map(|level| cell[level]).sum();
+        }
     }
 
     fn shift(&self, block: &mut [Quad], subject: &[f64], signs: Quad) -> LaneSet {
-        for (lane, sign) in changed_lanes(signs) {
-            let mut cell = CellMut::new(block, lane);
-            for (column, first) in self.columns().filter(|(c, _)| !subject[c.place].is_nan()) {
-                for at in [subject[column.place] as u32 as usize, column.levels.len()] {
-                    // One of the two logarithms is the other's old value.
-                    let (field, steps) = (first + TALLY * at, &column.steps[at]);
-                    let count = cell[field + COUNT] + sign;
-                    let tally = match sign > 0.0 {
-                        true => [count, steps.at(count), cell[field + JOIN]],
-                        false => [count, cell[field + STAY], steps.at(count - 1.0)],
-                    };
-                    cell.write(field, tally);
-                }
-            }
-        }
+        vectorised!(|isa| for tally in &self.relevant {
+            let Some([level, all]) = tally.fields(subject) else { continue };
+            block[level] = (isa.load(signs) + block[level]).quad();
+            block[all] = (isa.load(signs) + block[all]).quad();
+        });
         LaneSet::default()
     }
 
     fn gains(&self, bank: &Bank, subject: &[f64], gains: &mut Gains) {
         vectorised!(|isa| for (block, gain) in gains.over(bank) {
-            let [mut join, mut stay] = [isa.splat(0.0); 2];
-            for (column, first) in self.columns() {
-                let level = subject[column.place];
-                if !level.is_nan() {
-                    let alike = &block[first + TALLY * (level as u32 as usize)..][..TALLY];
-                    let all = &block[first + TALLY * column.levels.len()..][..TALLY];
-                    join += isa.load(alike[JOIN]) - all[JOIN];
-                    stay += isa.load(alike[STAY]) - all[STAY];
+            let own = isa.load(gain.signs).min(0.0);
+            for tallies in self.relevant.chunks(FACTORS) {
+                let [mut alike, mut total] = [isa.splat(1.0); 2];
+                for tally in tallies {
+                    let Some([level, all]) = tally.fields(subject) else { continue };
+                    alike *= own + block[level] + self.masses[level];
+                    total *= own + block[all] + self.masses[all];
                 }
+                gain.add((alike / total).ln());
             }
-            gain.add(isa.load(gain.signs).below(0.0).select(stay, join));
         });
     }
 
     fn ln_score(&self, cell: Cell, _: Members) -> f64 {
-        let of_column = |(column, first): (&Column, usize)| {
-            let of = |at: usize| column.rising[at].at(cell[first + TALLY * at + COUNT]);
-            (0..column.levels.len()).map(of).sum::<f64>() - of(column.levels.len())
+        let of_column = |&Tally { column, first, last, .. }: &Tally| {
+            let of = |field: usize| self.levels.0[column].rising[field - first].at(cell[field]);
+            (first..last).map(of).sum::<f64>() - of(last)
         };
-        self.columns().map(of_column).sum()
+        self.relevant.iter().map(of_column).sum()
     }
 }

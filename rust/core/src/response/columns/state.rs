@@ -105,8 +105,9 @@ impl<'d> ColumnsState<'d> {
         } else if order.relevant > 0 {
             let (places, nu, kappa) = (order.leading(), self.normal.nu, self.normal.kappa);
             let prior = self.normal.scale(kappa, None, places);
-            let wishart =
-                Similarity::centred_wishart(&places[1..], nu + places.len() as f64, &prior);
+            let largest = self.sums.occupied().map(|sums| sums.products[0] as usize).max();
+            let (df, largest) = (nu + places.len() as f64, largest.unwrap_or(0) + 16);
+            let wishart = Similarity::centred_wishart(&places[1..], df, &prior, largest);
             self.add_term(
                 wishart,
                 self.scores.table.clone(),

@@ -6,12 +6,12 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::Result;
 use crate::error::require;
 use crate::math::matrix::{self, dot, packed_len};
 use crate::math::slice;
 use crate::random::Stream;
 use crate::table::Table;
+use crate::{Result, unrolled};
 
 const MOST: usize = 6;
 
@@ -49,7 +49,7 @@ pub struct Normal {
 
 impl Normal {
     /// The standard normal prior, times exp(u′ `moment` − u′ `gram` u / 2).
-    #[inline]
+    #[inline(always)]
     pub fn new(size: usize, mut gram: Packed, mut moment: Small) -> Self {
         (0..size).for_each(|index| gram[packed_len(index + 1) - 1] += 1.0);
         matrix::factor_packed(&mut gram, size);
@@ -153,7 +153,7 @@ impl Effects {
 
 impl Loaded<'_> {
     /// Λ′z.
-    #[inline]
+    #[inline(always)]
     pub fn loadings_of(&self, z: &[f64]) -> Small {
         let mut loadings = Small::default();
         for (row, value) in z.iter().enumerate() {
@@ -165,13 +165,19 @@ impl Loaded<'_> {
 
     #[inline]
     pub fn loadings(&self, row: usize) -> Small {
-        self.loadings_of(self.effects.design.row(row))
+        let (z, size) = (self.effects.design.row(row), self.effects.size());
+        unrolled!(size => self.loadings_of(&z[..size]); 1 2)
     }
 
     /// The law of a subject's u, given its [`Effects::moment`].
     #[inline]
     pub fn posterior(&self, subject: usize, moment: &Small) -> Normal {
         let size = self.effects.size();
+        unrolled!(size => self.posterior_of(size, subject, moment); 1 2)
+    }
+
+    #[inline(always)]
+    fn posterior_of(&self, size: usize, subject: usize, moment: &Small) -> Normal {
         let gram = &self.effects.grams[subject * packed_len(size)..];
         let mut loaded = Packed::default();
         for row in 0..size {
@@ -200,20 +206,26 @@ impl Loaded<'_> {
 
     /// Each subject's rows times the inverse of their covariance.
     pub fn divide(&self, raw: &Table) -> Table {
+        let size = self.effects.size();
+        unrolled!(size => self.divide_by(size, raw); 1 2)
+    }
+
+    #[inline(always)]
+    fn divide_by(&self, size: usize, raw: &Table) -> Table {
         let (mut divided, mut rows) = (raw.clone(), Vec::new());
-        let mut editor = divided.edit();
+        let (mut editor, mut sums) = (divided.edit(), vec![Small::default(); raw.width()]);
         for subject in 0..raw.subjects() {
             rows.clear();
             rows.extend(self.whitened_loadings(subject));
-            for column in 0..raw.width() {
-                let mut sums = Small::default();
-                for (row, loadings) in &rows {
-                    sums.iter_mut()
-                        .zip(loadings)
-                        .for_each(|(sum, loading)| *sum += loading * raw.row(*row)[column]);
+            sums.fill(Small::default());
+            for (row, loadings) in &rows {
+                for (sums, value) in sums.iter_mut().zip(raw.row(*row)) {
+                    (0..size).for_each(|at| sums[at] += loadings[at] * value);
                 }
-                rows.iter()
-                    .for_each(|(row, loadings)| editor.row(*row)[column] -= dot(loadings, &sums));
+            }
+            for (row, loadings) in &rows {
+                let out = editor.row(*row).iter_mut().zip(&sums);
+                out.for_each(|(out, sums)| *out -= dot(&loadings[..size], sums));
             }
         }
         divided
@@ -222,32 +234,33 @@ impl Loaded<'_> {
     /// Writes each row less what its subject's earlier rows predict of it, over its standard
     /// deviation, as a Kalman filter does. Returns the logarithm of that map's Jacobian.
     pub fn whiten(&self, raw: &Table, whitened: &mut Table) -> f64 {
-        let (size, mut editor) = (self.effects.size(), whitened.edit());
-        let (mut means, mut ln_jacobian) = (vec![Small::default(); raw.width()], 0.0);
+        let size = self.effects.size();
+        unrolled!(size => self.filter(size, raw, whitened); 1 2)
+    }
+
+    #[inline(always)]
+    fn filter(&self, size: usize, raw: &Table, whitened: &mut Table) -> f64 {
+        let (mut editor, mut ln_jacobian) = (whitened.edit(), 0.0);
+        let mut means = vec![0.0; size * raw.width()];
         for subject in 0..raw.subjects() {
-            let mut covariance: [Small; MOST] =
-                std::array::from_fn(|a| std::array::from_fn(|b| f64::from(u8::from(a == b))));
-            means.fill(Small::default());
+            let mut covariance = [Small::default(); MOST];
+            (0..size).for_each(|at| covariance[at][at] = 1.0);
+            means.fill(0.0);
             let mut determinant = 1.0;
             for row in raw.rows_of(subject) {
-                let loadings = self.loadings(row);
-                let mut gain = Small::default();
-                (0..size).for_each(|index| gain[index] = dot(&covariance[index], &loadings));
-                let variance = 1.0 + dot(&gain, &loadings).max(0.0);
+                let loadings = &self.loadings_of(&self.effects.design.row(row)[..size])[..size];
+                let gain = &mut Small::default()[..size];
+                (0..size).for_each(|index| gain[index] = dot(loadings, &covariance[index]));
+                let variance = 1.0 + dot(gain, loadings).max(0.0);
                 let (inverse, unit) = (variance.recip(), variance.sqrt().recip());
-                for ((out, value), mean) in
-                    editor.row(row).iter_mut().zip(raw.row(row)).zip(&mut means)
-                {
-                    let innovation = value - dot(mean, &loadings);
-                    mean.iter_mut()
-                        .zip(gain)
-                        .for_each(|(mean, gain)| *mean += gain * innovation * inverse);
+                let columns = raw.row(row).iter().zip(means.chunks_exact_mut(size));
+                for (out, (value, mean)) in editor.row(row).iter_mut().zip(columns) {
+                    let innovation = value - dot(mean, loadings);
+                    (0..size).for_each(|at| mean[at] += gain[at] * innovation * inverse);
                     *out = innovation * unit;
                 }
-                for (line, left) in covariance[..size].iter_mut().zip(gain) {
-                    line.iter_mut()
-                        .zip(gain)
-                        .for_each(|(entry, right)| *entry -= left * right * inverse);
+                for (line, left) in covariance.iter_mut().zip(&*gain) {
+                    (0..size).for_each(|at| line[at] -= left * gain[at] * inverse);
                 }
                 determinant *= variance;
             }

@@ -54,7 +54,7 @@ impl<F: Family> Regression<F> {
         if let Some(prior) = self.stopping {
             let (of_new, stored) =
                 (prior.draw([0.0; OUTCOMES], &mut stream), unknowns.get("stopping"));
-            let chances = |slot| stored.chunks_exact(OUTCOMES).nth(slot).unwrap_or(&of_new);
+            let chances = |slot| stored.as_chunks::<OUTCOMES>().0.get(slot).unwrap_or(&of_new);
             for slot in 0..blocks * LANES {
                 instantiated::set_chances(parameters.cell_mut(slot), chances(slot));
             }

@@ -324,7 +324,9 @@ impl<F: Family> State for RegressionState<'_, F> {
             {
                 instantiated::set::<F>(given.bank.cell_mut(slot), parameters);
             }
-            for (slot, chances) in unknowns.get("stopping").chunks_exact(OUTCOMES).enumerate() {
+            for (slot, chances) in
+                unknowns.get("stopping").as_chunks::<OUTCOMES>().0.iter().enumerate()
+            {
                 instantiated::set_chances(given.bank.cell_mut(slot), chances);
             }
         }
