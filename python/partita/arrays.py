@@ -8,3 +8,11 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.integer[Any]]
 type Flags = NDArray[np.bool_]
+
+
+def row_product(rows: Floats, matrix: Floats) -> Floats:
+    """Unlike BLAS, this rounds a row the same way whatever rows come with it."""
+    return sum(
+        (rows[:, [at]] * line for at, line in enumerate(matrix)),
+        np.zeros((len(rows), matrix.shape[1])),
+    )

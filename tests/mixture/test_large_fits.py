@@ -2,13 +2,13 @@
 
 import numpy as np
 import partita as pt
-from partita.mixture import pilot, sampler
+from partita.mixture import sampler, trial
 from results.fits import CASES, unsettled
 
 
 def test_keeping_fewer_labels_changes_no_draw(monkeypatch, tmp_path):
     case = CASES["probit"]
-    monkeypatch.setattr(pilot, "_MOST_SUBJECTS", 30)
+    monkeypatch.setattr(trial, "_MOST_SUBJECTS", 30)
     whole = case.fit(draws=100)
     monkeypatch.setattr(sampler, "_MOST_FULLY_LABELLED", 30)
     case.fit(draws=43).save(tmp_path / "fit")

@@ -14,7 +14,7 @@ from results.test_running import Misaligning, ctrl_c_after
 from scipy.signal import lfilter
 
 MODEL = partita.PPMx(response="y", covariates=["a", "b"], trend=False)
-LINE = line(50, np.random.default_rng(0))
+LINE = line(50, np.random.default_rng(1))
 BEND = LINE.with_columns(y=(2 * pl.col("a")).sin() + pl.col("a") * pl.col("b") + pl.col("y") / 10)
 """Lines can follow it in many ways, so the chains mix slowly."""
 

@@ -144,7 +144,7 @@ def test_singular_data_gives_a_fit(name, similarity):
 
 def test_levels_are_matched_by_name():
     data = DATA.with_columns(site=pl.col("group").replace_strict([0, 1, 2], ["n", "s", "e"]))
-    fit, new = quick(replace(MODEL, covariates=["x1", "site"]), data), data[::40]
+    fit, new = quick(replace(MODEL, covariates=["x1", "site"], trend=False), data), data[::40]
     reordered = new.reverse().with_columns(pl.col("site").cast(pl.Enum(["w", "s", "n", "e"])))
     assert_frame_equal(fit.predict(reordered).reverse(), fit.predict(new), check_exact=True)
     assert_frame_equal(fit.predict(new[1]), fit.predict(new)[1], check_exact=True)

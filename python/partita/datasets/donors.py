@@ -62,7 +62,8 @@ def blood_donors(n: int = 3333, seed: int = 0, *, dates: bool = False) -> pl.Dat
     full = full.astype(np.int64)
     days_left = rng.integers(1, _WINDOW_DAYS, (n, 1)) - (full.cumsum(1) - full)
     if dates:
-        columns |= {"date": np.datetime64(_END) - days_left, "end": np.array(np.datetime64(_END))}
+        end = np.datetime64(_END)
+        columns |= {"date": end - days_left.astype("timedelta64[D]"), "end": np.array(end)}
     else:
         columns |= {"gap": np.minimum(full, days_left), "censored": full > days_left}
     columns |= {"group": group[:, None], "full_gap": full}

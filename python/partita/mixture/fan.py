@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partita.arrays import Floats
+from partita.arrays import Floats, row_product
 from partita.data.scales import without_wild
 from partita.mixture.tables import Tables, stretched
 
@@ -57,7 +57,7 @@ class Fan:
 
     def factors(self, response: dict[str, Floats]) -> Floats:
         terms = _terms(response, np.array(self.coefficients), np.array(self.knots))
-        logs = terms.clip(*np.array(self.ends)) @ self.slopes - self.centre
+        logs = row_product(terms.clip(*np.array(self.ends)), np.c_[self.slopes])[:, 0] - self.centre
         return np.asarray(np.exp(logs.clip(-_MOST_LOG_FACTOR, _MOST_LOG_FACTOR)))
 
     def applied(self, response: dict[str, Floats]) -> dict[str, Floats]:
@@ -78,7 +78,7 @@ def _unstretched(response: dict[str, Floats]) -> tuple[Floats, Floats, Floats]:
 
 def _terms(response: dict[str, Floats], coefficients: Floats, knots: Floats) -> Floats:
     design, offset, _ = _unstretched(response)
-    level = (offset + design @ coefficients)[:, None]
+    level = offset[:, None] + row_product(design, coefficients[:, None])
     return np.hstack([level, np.abs(level - knots), design[:, 1:]])
 
 

@@ -41,9 +41,7 @@ class Completions:
                 if not feature.column.levels:
                     source = names.index(feature.column.name)
                     own = self.regressors.features[source]
-                    lent = (
-                        self.values[:, :, source].ravel() * own.scale + own.centre - feature.centre
-                    ) / feature.scale
+                    lent = feature.scaled(own.unscaled(self.values[:, :, source].ravel()))
                 values[:, at] = np.where(np.isnan(values[:, at]), lent, values[:, at])
         return values
 

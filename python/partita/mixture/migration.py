@@ -19,7 +19,8 @@ def from_format_1(saved: Saved, is_gap: bool) -> Saved:
     family = regression["family"] if isinstance(regression["family"], str) else "ordinal"
     regression |= {"family": {family: response.settings()}, "effect_scales": []}
     if regression["hierarchy"] is not None:
-        regression["hierarchy"] = regression["hierarchy"] | {"least_intercept_spread": 0.0}
+        added = {"least_intercept_spread": 0.0, "scale_shape": 1.0}
+        regression["hierarchy"] = regression["hierarchy"] | added
     settings |= {"response": {"regression": regression}, "nesting_mass": None, "watched": []}
     settings["cohesion"] = _without_classes(settings["cohesion"])
     encoding |= {

@@ -38,6 +38,10 @@ def notes(problem: Problem, data: pl.DataFrame) -> list[str]:
         said.append(f"Within its cluster, each subject has its own random {own}.")
     if layout.gaps is None:
         said += problem.encoding.response.notes()
+    if logs := [f.name for f in problem.encoding.predictors.features if f.reading == "log"]:
+        said.append(
+            f"The regression is on {', '.join(logs)}, which fit better than the raw values."
+        )
     if settings["response"]["regression"]["hierarchy"] is not None:
         said.append("The prior of the cluster parameters was learnt along with them.")
     steering = [name for name in spec.covariates if problem.powers.get(name) or not spec.nested]

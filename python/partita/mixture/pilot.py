@@ -29,7 +29,7 @@ def with_defaults(spec: Specification, frame: pl.DataFrame, threads: int | None)
             return sharpened(_best(problem, threads)).problem
         has_trend = _best(sample, threads).problem.surface is not None
     trend = _with_trend(problem, threads) if has_trend else None
-    return sharpened(with_learnt_powers(trend or Trial(problem, threads))).problem
+    return sharpened(with_learnt_powers(trend or _lines(problem, threads))).problem
 
 
 def _sample(problem: Problem, frame: pl.DataFrame) -> Problem | None:
@@ -54,11 +54,25 @@ def _with_trend(problem: Problem, threads: int | None) -> Trial | None:
     return None if bent is None else with_fan(Trial(bent, threads))
 
 
+def _lines(problem: Problem, threads: int | None) -> Trial:
+    """A logarithm may only mimic the step between two groups, so it must not predict worse."""
+    plain = Trial(problem, threads)
+    if (with_logs := problem.with_logs()) is None:
+        return plain
+    logged = Trial(with_logs, threads)
+    gain, error = logged.gain_over(plain)
+    return logged if gain > -error else plain
+
+
 def _best(problem: Problem, threads: int | None) -> Trial:
-    clusters, trend = Trial(problem, threads), _with_trend(problem, threads)
+    clusters, trend = _lines(problem, threads), _with_trend(problem, threads)
+    has_logs = clusters.problem is not problem
     if trend is None or not _is_trend_far_better(clusters, trend):
         clusters = with_learnt_powers(clusters)
         if trend is None or not _is_trend_better(clusters, trend):
+            return clusters
+        gain, error = trend.gain_over(clusters)
+        if has_logs and gain < error:  # They have taken out the bend, and are easier to read.
             return clusters
     return with_learnt_powers(trend)
 

@@ -1,6 +1,7 @@
 """A model and its data, with every default resolved, ready for the sampler."""
 
 import dataclasses
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from partita.mixture.encoding import Encoding, read_terms
 from partita.mixture.fan import Fan
 from partita.mixture.imputation import Donors
 from partita.mixture.layout import Layout, lay_out
+from partita.mixture.logs import better_logged
 from partita.mixture.regression_prior import least_squares, regression_settings
 from partita.mixture.screen import default_powers
 from partita.mixture.specification import Specification
@@ -110,6 +112,20 @@ class Problem:
         return default_powers(
             covariates, self.tables, has_variance=has_variance, keeps_others=keeps_others
         )
+
+    def with_logs(self) -> Problem | None:
+        """The same model with long-tailed predictors logged, if one regression suggests it."""
+        spec, layout, old = self.spec, self.layout, self.encoding
+        if not (spec.trend is None and old.response.is_log and _has_default_predictors(spec)):
+            return None
+        if not (logged := better_logged(old.predictors, self.tables, layout.rows)):
+            return None
+        names = tuple(dict.fromkeys(each.column.name for each in old.predictors.features))
+        spec = dataclasses.replace(spec, predictors=names)
+        encoding = _learn_encoding(spec, layout, self.columns, logged)
+        encoding = dataclasses.replace(encoding, response=old.response)
+        tables = _training_tables(encoding, layout)
+        return dataclasses.replace(self, encoding=encoding, tables=tables)._with_priors()
 
     def with_trend(self, threads: int | None) -> Problem | None:
         """The same model with a trend over its covariates, unless it can have none or needs
@@ -293,9 +309,11 @@ def _watched(tables: Tables) -> list[int]:
     return sorted(set(subjects.tolist()))
 
 
-def _learn_encoding(spec: Specification, layout: Layout, columns: dict[str, Column]) -> Encoding:
+def _learn_encoding(
+    spec: Specification, layout: Layout, columns: dict[str, Column], logged: Collection[str] = ()
+) -> Encoding:
     predictors, shared, by_occasion = (
-        regressors([columns[name] for name in names], layout.rows)
+        regressors([columns[name] for name in names], layout.rows, logged)
         for names in (spec.predictors, spec.shared, spec.by_occasion)
     )
     every = Features(predictors + shared + by_occasion)

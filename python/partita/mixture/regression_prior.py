@@ -23,6 +23,8 @@ EFFECT_SCALES = (1.0, 0.5)
 """The prior scales of a subject's own intercept and standardised slopes, in units of the noise."""
 LEAST_INTERCEPT_SPREAD = 2.0
 """Nested clusters' intercepts differ by at least this, in units of the noise, a priori."""
+_COUNTS_SCALE_SHAPE = 0.2
+"""Counts may well be plain Poisson, so the prior of their extra noise is dense near none."""
 STOPPING_WEIGHTS = (2.0, 0.25)
 """A cluster's Dirichlet weights of going on after an event, and of each way of stopping."""
 
@@ -138,6 +140,7 @@ def _hierarchy(
         "least_intercept_spread": unit * LEAST_INTERCEPT_SPREAD / (1 + is_ordinal)
         if spec.nested
         else 0.0,
+        "scale_shape": 1.0 if response.least_scale() is None else _COUNTS_SCALE_SHAPE,
         "mean_scale": 4 * scale,
         "least_scale": least,
     }

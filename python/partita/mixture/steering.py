@@ -68,11 +68,14 @@ def sharpest(trial: Trial) -> Trial | None:
 
 
 def sharpened(trial: Trial) -> Trial:
-    """It wins a near tie, unless the clusters lie so far apart that it could only cost time."""
+    """A threshold in one covariate wins a near tie, unless the clusters lie so far apart that it
+    could only cost time. Sharpening two multiplies the patches, so it must show a gain."""
     if (sharp := sharpest(trial)) is None:
         return trial
     gain, error = sharp.gain_over(trial)
-    return sharp if gain > (-0.5 if trial.doubt() > _LEAST_SPLIT else 1) * error else trial
+    is_threshold = [*sharp.problem.powers.values()].count(_SHARP) == 1
+    wins_tie = is_threshold and trial.doubt() > _LEAST_SPLIT
+    return sharp if gain > (-0.5 if wins_tie else 1) * error else trial
 
 
 def _ranked(powers: dict[str, float]) -> list[str]:

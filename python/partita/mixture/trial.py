@@ -22,6 +22,8 @@ from partita.running.workers import Workers
 
 _MOST_SUBJECTS = 2000
 _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
+_WORST = 100.0
+"""A score is at most this far below the median, as a wild response may have no density at all."""
 _LEARNING_DRAWS = np.array([11, 21, 31])
 
 
@@ -68,10 +70,9 @@ class Trial:
     def scores(self) -> Floats:
         """Each subject's leave-one-out log score."""
         left_out = self.predictor.left_out(0, len(self.subjects))
-        return (
-            _core.leave_one_out(left_out, self.threads)[:, 0]
-            + self.problem.log_jacobian()[self.subjects]
-        )
+        scores = _core.leave_one_out(left_out, self.threads)[:, 0]
+        scores = scores + self.problem.log_jacobian()[self.subjects]
+        return np.asarray(np.fmax(scores, np.nanmedian(scores) - _WORST))
 
     @cached_property
     def predictor(self) -> _core.Predictor:

@@ -35,6 +35,7 @@ class Counted(Response):
     exposure: str | None = None
 
     scale = 1.0
+    is_log = True
 
     def offset(self, frame: pl.DataFrame) -> Floats | None:
         return None if self.exposure is None else np.log(read_exposure(frame[self.exposure]))

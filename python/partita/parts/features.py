@@ -1,14 +1,14 @@
 """Columns as standardised numbers, the same way at fit and at prediction."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from partita.arrays import Flags, Floats, Integers
+from partita.arrays import Flags, Floats, Integers, row_product
 from partita.data.columns import Column
 from partita.data.scales import centre_and_scale, without_wild
 from partita.errors import DataError
@@ -22,19 +22,23 @@ class Feature:
     """One number per row: (reading − centre) / scale, or NaN if the value is missing."""
 
     column: Column
-    reading: Literal["number", "code"] | int = "number"
-    """The value itself, the index of its level, or whether it is the level with this index."""
+    reading: Literal["number", "log", "code"] | int = "number"
+    """The value, its logarithm, its level's index, or whether it has the level at this index."""
     centre: float = 0.0
     scale: float = 1.0
     constant: bool = False
+    shift: float = 0.0
+    least: float = 1.0
+    """A logarithm is of the value plus `shift`, or of `least` if that is more."""
 
     def __post_init__(self) -> None:
         """A saved file may hold anything."""
         is_level = (
             self.reading in range(len(self.column.levels or ())) and type(self.reading) is int
         )
-        is_scaled = np.isfinite([self.centre, self.scale]).all() and self.scale > 0
-        if not (is_scaled and (is_level or self.reading in ("number", "code"))):
+        is_finite = np.isfinite([self.centre, self.scale, self.shift, self.least]).all()
+        is_scaled = is_finite and self.scale > 0 and self.least > 0
+        if not (is_scaled and (is_level or self.reading in ("number", "log", "code"))):
             raise DataError(f"column {self.column.name!r} cannot be put on a scale")
 
     @classmethod
@@ -46,19 +50,42 @@ class Feature:
             scale = (column.levels[1] - column.levels[0]) / 2
         return cls(column, "number", centre, scale or abs(centre) or 1.0, constant=not scale)
 
+    @classmethod
+    def logged(cls, column: Column, frame: pl.DataFrame) -> Feature:
+        """For numbers that are never negative. Any zeros shift them by the least positive one."""
+        values = column.numbers(frame[column.name])
+        lowest = float(values[values > 0].min())
+        shift = float(f"{lowest:.1g}") if (values == 0).any() else 0.0
+        centre, scale = centre_and_scale(np.log(values + shift))
+        return cls(column, "log", centre, scale, shift=shift, least=shift or lowest / 2)
+
+    def scaled(self, values: Floats) -> Floats:
+        if self.reading == "log":
+            values = np.log(np.maximum(values + self.shift, self.least))
+        return (values - self.centre) / self.scale
+
+    def unscaled(self, values: Floats) -> Floats:
+        values = values * self.scale + self.centre
+        return np.exp(values) - self.shift if self.reading == "log" else values
+
     @property
     def name(self) -> str:
+        if self.reading == "log":
+            return f"log({self.column.name}{f' + {self.shift:g}' if self.shift else ''})"
         if isinstance(self.reading, str) or self.column.levels is None:
             return self.column.name
         return f"{self.column.name}[{self.column.levels[self.reading]}]"
 
 
-def regressors(columns: list[Column], frame: pl.DataFrame) -> tuple[Feature, ...]:
-    """Numbers as they stand, and text as dummies against its first level."""
+def regressors(
+    columns: list[Column], frame: pl.DataFrame, logged: Collection[str] = ()
+) -> tuple[Feature, ...]:
+    """Numbers as they stand or `logged`, and text as dummies against its first level."""
     features: list[Feature] = []
     for column in columns:
         if column.kind != "text" or column.levels is None:
-            features.append(Feature.standardised(column, frame))
+            learn = Feature.logged if column.name in logged else Feature.standardised
+            features.append(learn(column, frame))
             continue
         codes = column.codes(frame[column.name])
         counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(column.levels))
@@ -96,14 +123,14 @@ class Features:
         coded, codes = None, np.empty(0)
         for index, feature in enumerate(self.features):
             column, series = feature.column, frame[feature.column.name]
-            if feature.reading == "number":
+            if feature.reading in ("number", "log"):
                 values = column.numbers(series)
             else:
                 coded, codes = column, codes if coded == column else column.codes(series)
                 values = (
                     codes if feature.reading == "code" else codes * 0 + (codes == feature.reading)
                 )
-            values = (values - feature.centre) / feature.scale
+            values = feature.scaled(values)
             if (far := np.abs(values) > FARTHEST).any():
                 raise DataError(
                     f"column {column.name!r} is more than {FARTHEST:g} standard deviations from "
@@ -135,7 +162,7 @@ class Features:
         """The least-squares prediction of the other columns from those that are `seen`."""
         covariance = np.array(self.covariance)
         known = covariance[np.ix_(seen, seen)] + 1e-3 * np.eye(seen.sum())
-        return _product(values[:, seen], np.linalg.solve(known, covariance[np.ix_(seen, ~seen)]))
+        return row_product(values[:, seen], np.linalg.solve(known, covariance[np.ix_(seen, ~seen)]))
 
     def whiten(self, values: Floats) -> None:
         """Whitens each row's leading values by the covariance of those that it has."""
@@ -144,7 +171,7 @@ class Features:
         for rows, seen in patterns(np.isnan(values), complete=True):
             spectrum, axes = np.linalg.eigh(covariance[np.ix_(seen, seen)])
             cells = rows[:, None], np.flatnonzero(seen)
-            values[cells] = _product(values[cells], (axes / np.sqrt(spectrum)) @ axes.T)
+            values[cells] = row_product(values[cells], (axes / np.sqrt(spectrum)) @ axes.T)
 
     def to_plain(self) -> dict[str, Any]:
         columns = {feature.column.name: feature.column.to_plain() for feature in self.features}
@@ -170,11 +197,3 @@ def patterns(missing: Flags, *, complete: bool) -> Iterator[tuple[Integers, Flag
         order = np.argsort(pattern.ravel(), kind="stable")
         for group in np.split(rows[order], np.flatnonzero(np.diff(pattern.ravel()[order])) + 1):
             yield group, ~missing[group[0]]
-
-
-def _product(rows: Floats, matrix: Floats) -> Floats:
-    """Unlike BLAS, this rounds a row the same way whatever rows come with it."""
-    return sum(
-        (rows[:, [at]] * line for at, line in enumerate(matrix)),
-        np.zeros((len(rows), matrix.shape[1])),
-    )

@@ -62,6 +62,8 @@ class Response(Spec, ABC):
     scale: float
     exposure: str | None = None
     """The column that `offset` reads."""
+    is_log: bool = False
+    """Whether the regression is of a logarithm."""
 
     def offset(self, frame: pl.DataFrame) -> Floats | None:
         """A known part of each row's location, on the sampler's scale."""

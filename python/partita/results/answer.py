@@ -44,7 +44,7 @@ def in_words(
         if float(chance[:-1]) < 50 or odd:
             return [
                 "No subgroups were found: one cluster describes the data. The probability of "
-                f"more than one, however small, is {chance}.",
+                f"more than one, counting even a single outlier, is {chance}.",
                 *apart,
             ]
         return [

@@ -26,7 +26,8 @@ pub struct Hierarchy {
     most_spread: f64,
     /// Keeps clusters apart. With none, near copies of one cluster would cost nothing.
     least_intercept_spread: f64,
-    /// The inverse gamma's scale is exponential with this mean, cut off at `least_scale`.
+    /// The inverse gamma's scale is gamma with this shape and mean, cut off at `least_scale`.
+    scale_shape: f64,
     mean_scale: f64,
     least_scale: f64,
 }
@@ -141,7 +142,8 @@ impl Hierarchy {
                 prior_shape * ln_scale
                     - cluster.shape.unwrap_or(0.0) * (misfit(cluster) + scale).ln()
             };
-            ln_scale - scale / self.mean_scale + clusters.iter().map(fit).sum::<f64>()
+            self.scale_shape * (ln_scale - scale / self.mean_scale)
+                + clusters.iter().map(fit).sum::<f64>()
         };
         let scale = slice::update(base.scale.ln(), 1.0, stream, ln_density).exp();
         clusters.iter_mut().for_each(|cluster| cluster.scale = misfit(cluster) + scale);
@@ -177,7 +179,7 @@ impl Hierarchy {
 
 #[cfg(test)]
 mod tests {
-    use rand_distr::Cauchy;
+    use rand_distr::{Cauchy, Gamma};
 
     use super::*;
     use crate::response::collapsed::Conjugate;
@@ -190,6 +192,7 @@ mod tests {
         slope_spread: 0.7,
         most_spread: 6.0,
         least_intercept_spread: 0.5,
+        scale_shape: 0.5,
         mean_scale: 1.3,
         least_scale: 0.2,
     };
@@ -204,14 +207,16 @@ mod tests {
             let spreads = [PRIOR.intercept_spread, common[1], common[1]].map(half_cauchy);
             let deviations = Vector::from_column_slice(&[PRIOR.slab, own[0], own[1]]);
             let mean = matrix::standard_normal(3, stream).component_mul(&deviations);
-            if spreads.iter().all(|spread| (LEAST_SPREAD..PRIOR.most_spread).contains(spread))
+            let law = Gamma::new(PRIOR.scale_shape, PRIOR.mean_scale / PRIOR.scale_shape).unwrap();
+            let scale = stream.sample(law);
+            if scale >= PRIOR.least_scale
+                && spreads.iter().all(|spread| (LEAST_SPREAD..PRIOR.most_spread).contains(spread))
                 && spreads[0] >= PRIOR.least_intercept_spread
                 && own.iter().all(|&scale| scale > LEAST_SPREAD)
                 && 0.5 * (mean.rows(1, 2).norm() / PRIOR.slab).powi(2) < stream.sample(Exp1)
             {
                 let precision =
                     Matrix::from_diagonal(&Vector::from_fn(3, |at, _| spreads[at].powi(-2)));
-                let scale = PRIOR.least_scale + PRIOR.mean_scale * stream.sample::<f64, _>(Exp1);
                 return (Base { mean, precision, shape, scale }, [common, own].concat());
             }
         }
