@@ -38,13 +38,17 @@ def default_powers(
     full = GROUPED_POWER if len(tables.rows) >= 1.5 * tables.count else 1.0
     if keeps_others and len(names) <= min(OTHERS_AT_FULL_POWER, RELEVANT_BUDGET):
         return dict.fromkeys(names, full)
-    is_relevant = _evidence(covariates, tables, has_variance) > np.log(2 * len(names))
-    relevant = full * min(1.0, RELEVANT_BUDGET / max(int(is_relevant.sum()), 1))
-    others = relevant * min(1.0, OTHERS_AT_FULL_POWER / max(int((~is_relevant).sum()), 1)) ** 2
-    powers = np.where(
-        is_relevant, relevant, others if keeps_others and others >= _LEAST_POWER else 0.0
-    )
+    is_relevant = np.isin(names, relevant(covariates, tables, has_variance=has_variance))
+    high = full * min(1.0, RELEVANT_BUDGET / max(int(is_relevant.sum()), 1))
+    others = high * min(1.0, OTHERS_AT_FULL_POWER / max(int((~is_relevant).sum()), 1)) ** 2
+    powers = np.where(is_relevant, high, others if keeps_others and others >= _LEAST_POWER else 0.0)
     return dict(zip(names, powers.round(3).tolist(), strict=True))
+
+
+def relevant(covariates: Covariates, tables: Tables, *, has_variance: bool) -> list[str]:
+    """The covariates along which the regression changes, the clearest first."""
+    names, evidence = covariates.names, _evidence(covariates, tables, has_variance)
+    return [names[at] for at in np.argsort(-evidence) if evidence[at] > np.log(2 * len(names))]
 
 
 def _evidence(covariates: Covariates, tables: Tables, has_variance: bool) -> Floats:

@@ -4,13 +4,11 @@ A distance over many columns hardly feels the one along which the regression cha
 then mix clusters that belong to other parts of the space, and can be worse than one regression's.
 """
 
-import dataclasses
-
 import numpy as np
 
-from partita.mixture.powers import learnt_powers
 from partita.mixture.problem import Problem
 from partita.mixture.regression_prior import least_squares
+from partita.mixture.screen import relevant
 from partita.mixture.tables import Tables
 from partita.mixture.trial import Trial
 from partita.parts.measured import Measured
@@ -23,11 +21,10 @@ _CLEAR = 3.0
 """Standard errors. It is more than two, as several candidates are tried."""
 _BEATS = 0.7
 """The share of least squares' squared error under which all the covariates serve well."""
-_DRAWS = np.array([11, 21, 31])
 
 
 def with_chosen_covariates(problem: Problem, threads: int | None) -> Problem:
-    """Where all together fail, keeps those that predict the clusters, if that scores better."""
+    """Where all together fail, keeps those along which the regression changes, if that helps."""
     spec, response = problem.spec, problem.encoding.response
     is_open = spec.similarity.leaves_covariates_open and spec.likelihood.prior is None
     is_plain = isinstance(response, Measured) and problem.tables.starts is None
@@ -36,18 +33,16 @@ def with_chosen_covariates(problem: Problem, threads: int | None) -> Problem:
     covariates, whole = problem.covariates(), Trial(problem, threads)
     if _beats_least_squares(whole):
         return problem
-    labels = whole.chains.some_labels(_DRAWS)
-    sample = dataclasses.replace(covariates, frame=covariates.frame[whole.subjects])
-    powers = learnt_powers(sample, labels, labels)
-    ranked = sorted((name for name in powers if powers[name]), key=lambda name: -powers[name])
-    candidates = [dict.fromkeys(ranked[:_FEW], 1.0)] if ranked else []
-    candidates += [{name: _ALONE} for name in ranked[:_FEW]]
-    best, best_gain, scores = problem, 0.0, whole.scores
+    ranked = relevant(covariates, problem.tables, has_variance=True)[:_FEW]
+    candidates = [dict.fromkeys(ranked, 1.0)] if ranked else []
+    candidates += [{name: _ALONE} for name in ranked]
+    best, best_rank = problem, (False, 0.0)
     for chosen in candidates:
-        trial = Trial(problem.with_powers(covariates, dict.fromkeys(powers, 0.0) | chosen), threads)
-        gains = trial.scores - scores
-        if gains.sum() > max(best_gain, _CLEAR * gains.std() * np.sqrt(len(gains))):
-            best, best_gain = trial.problem, gains.sum()
+        trial = whole.under(dict.fromkeys(problem.powers, 0.0) | chosen)
+        gain, error = trial.gain_over(whole)
+        # Many tiny clusters can score well on rows that are nearly repeated, and predict badly.
+        if gain > _CLEAR * error and (rank := (_beats_least_squares(trial), gain)) > best_rank:
+            best, best_rank = trial.problem, rank
     return best
 
 
