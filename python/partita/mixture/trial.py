@@ -23,7 +23,7 @@ from partita.running.workers import Workers
 _MOST_SUBJECTS = 2000
 _RUN = Request.checked(draws=32, burn_in=128, thin=2, chains=2, seed=0)
 _WORST = 100.0
-"""A score is at most this far below the median, as a wild response may have no density at all."""
+"""The most that a row can score below the median, as a wild response may have no density."""
 _LEARNING_DRAWS = np.array([11, 21, 31])
 
 
@@ -72,7 +72,9 @@ class Trial:
         left_out = self.predictor.left_out(0, len(self.subjects))
         scores = _core.leave_one_out(left_out, self.threads)[:, 0]
         scores = scores + self.problem.log_jacobian()[self.subjects]
-        return np.asarray(np.fmax(scores, np.nanmedian(scores) - _WORST))
+        starts = self.sampler.tables.starts
+        rows = 1 if starts is None else np.diff(starts).clip(1)
+        return np.asarray(np.fmax(scores, np.nanmedian(scores) - _WORST * rows))
 
     @cached_property
     def predictor(self) -> _core.Predictor:
