@@ -12,11 +12,10 @@ from partita.arrays import Floats
 from partita.data.codes import refuse_missing_codes
 from partita.data.columns import Column
 from partita.data.rows import unnamed
-from partita.data.scales import require_computable, without_wild
+from partita.data.scales import require_computable
 from partita.errors import DataError, ModelError
 from partita.mixture.encoding import Encoding, read_terms
 from partita.mixture.fan import Fan
-from partita.mixture.imputation import Donors
 from partita.mixture.layout import Layout, lay_out
 from partita.mixture.logs import better_logged
 from partita.mixture.regression_prior import least_squares, regression_settings
@@ -24,15 +23,14 @@ from partita.mixture.screen import default_powers
 from partita.mixture.specification import Specification
 from partita.mixture.surface import Surface
 from partita.mixture.tables import Tables
+from partita.mixture.training import learn_encoding, training_tables
 from partita.parts.cohesions import DP, NGG, FiniteMixture
-from partita.parts.features import Feature, Features, regressors
 from partita.parts.likelihoods import Counts
 from partita.parts.measured import Measured
-from partita.parts.responses import Context, Levels
+from partita.parts.responses import Levels
 from partita.parts.similarities import Covariates, Term
 from partita.results.posterior import Saved
 
-MOST_COEFFICIENTS = 1000
 MOST_ROWS = 2**31 - 1
 
 NESTING_MASS = 0.1
@@ -41,7 +39,6 @@ _FURTHER_CLUSTERS = 0.3
 _ONE = FiniteMixture(components=1)
 _MOST_LEVELS = 20
 """A covariate with more has effects in the trend, which pools them, and not in each cluster."""
-_MOST_RANDOM_SLOPES = 5
 _WATCHED = 5
 
 
@@ -76,10 +73,8 @@ class Problem:
             predictors = tuple(
                 n for n in predictors if len(columns[n].levels or ()) <= _MOST_LEVELS
             )
-        encoding = _learn_encoding(
-            dataclasses.replace(spec, predictors=predictors), layout, columns
-        )
-        tables = _training_tables(encoding, layout)
+        encoding = learn_encoding(dataclasses.replace(spec, predictors=predictors), layout, columns)
+        tables = training_tables(encoding, layout)
         return cls(spec, layout, encoding, tables, {}, {}, columns=columns)._with_priors()
 
     def _with_priors(self) -> Problem:
@@ -121,11 +116,15 @@ class Problem:
         if not (logged := better_logged(old.predictors, self.tables, layout.rows)):
             return None
         names = tuple(dict.fromkeys(each.column.name for each in old.predictors.features))
-        spec = dataclasses.replace(spec, predictors=names)
-        encoding = _learn_encoding(spec, layout, self.columns, logged)
-        encoding = dataclasses.replace(encoding, response=old.response)
-        tables = _training_tables(encoding, layout)
-        return dataclasses.replace(self, encoding=encoding, tables=tables)._with_priors()
+        return self._with_predictors(names, logged)._with_priors()
+
+    def _with_predictors(self, names: tuple[str, ...], logged: Collection[str] = ()) -> Problem:
+        """The response is read as before. The priors are still to be set."""
+        spec = dataclasses.replace(self.spec, predictors=names)
+        encoding = learn_encoding(spec, self.layout, self.columns, logged)
+        encoding = dataclasses.replace(encoding, response=self.encoding.response)
+        tables = training_tables(encoding, self.layout)
+        return dataclasses.replace(self, encoding=encoding, tables=tables)
 
     def with_trend(self, threads: int | None) -> Problem | None:
         """The same model with a trend over its covariates, unless it can have none or needs
@@ -140,11 +139,8 @@ class Problem:
         is_wide = len({f.column.name for f in encoding.predictors.features}) < len(spec.predictors)
         if _has_default_predictors(spec):
             # The surface has slopes of its own. Clusters' slopes beside it add only time.
-            encoding = _learn_encoding(
-                dataclasses.replace(spec, predictors=()), layout, self.columns
-            )
-            encoding = dataclasses.replace(encoding, response=self.encoding.response)
-            tables = _training_tables(encoding, layout)
+            bare = self._with_predictors(())
+            encoding, tables = bare.encoding, bare.tables
         features = enumerate(encoding.predictors.features, 1)
         linear = tuple(at for at, feature in features if feature.column.name not in names)
         columns = [self.columns[name] for name in names]
@@ -241,7 +237,7 @@ class Problem:
         layout, encoding = lay_out(spec, frame), Encoding.from_plain(saved.values["encoding"])
         surface, powers = Surface.from_saved(saved), saved.values["powers"]
         fan = Fan(**saved.values["fan"]) if saved.values.get("fan") else None
-        tables = _with_parts(_training_tables(encoding, layout), surface, fan)
+        tables = _with_parts(training_tables(encoding, layout), surface, fan)
         tables = dataclasses.replace(tables, covariates=read_terms(encoding.terms, layout.subjects))
         powers = {name: float(powers[name]) for name in [*powers, *spec.covariates]}
         return cls(spec, layout, encoding, tables, saved.values["settings"], powers, surface, fan)
@@ -307,99 +303,3 @@ def _watched(tables: Tables) -> list[int]:
     ]
     subjects = rows if tables.starts is None else np.searchsorted(tables.starts, rows, "right") - 1
     return sorted(set(subjects.tolist()))
-
-
-def _learn_encoding(
-    spec: Specification, layout: Layout, columns: dict[str, Column], logged: Collection[str] = ()
-) -> Encoding:
-    predictors, shared, by_occasion = (
-        regressors([columns[name] for name in names], layout.rows, logged)
-        for names in (spec.predictors, spec.shared, spec.by_occasion)
-    )
-    every = Features(predictors + shared + by_occasion)
-    if len(every) > MOST_COEFFICIENTS:
-        widest = max(columns.values(), key=lambda column: len(column.levels or ()))
-        raise ModelError(
-            f"the regression would have {len(every):,} coefficients, "
-            f"and {MOST_COEFFICIENTS:,} is the most; "
-            f"list fewer predictors (the widest is {widest.name!r})"
-        )
-    prior = spec.likelihood.prior
-    if prior is not None and (prior.mean is not None or prior.cov is not None):
-        # The user's prior for the intercepts is for shared predictors as they stand.
-        shared = tuple(dataclasses.replace(feature, centre=0.0) for feature in shared)
-    has_scale = spec.occasion_prior is not None and spec.occasion_prior.b is not None
-    by_occasion = tuple(_uncentred(feature, keep_units=has_scale) for feature in by_occasion)
-    values = every.read(layout.rows)
-    every = every.with_covariance(without_wild(values))
-    every.fill(values)
-
-    def residuals(y: Floats) -> Floats:
-        return least_squares(
-            Tables({"rows": np.column_stack([np.ones(len(y)), values, y])}, len(y))
-        )[2]
-
-    exposure = None if spec.exposure is None else layout.rows[spec.exposure]
-    context = Context(
-        residuals, layout.censored, layout.gaps is not None, not spec.nested, exposure
-    )
-    response = spec.likelihood.response(layout.response, context)
-    effects = (
-        _effects(values[:, : len(predictors + shared)], layout)
-        if spec.nested and prior is None
-        else ()
-    )
-    return Encoding(
-        response,
-        Features(predictors),
-        Features(shared),
-        Features(by_occasion),
-        every,
-        effects=effects,
-    )
-
-
-def _effects(values: Floats, layout: Layout) -> tuple[int, ...]:
-    """An intercept for subjects with several rows, and slopes as far as their rows can tell."""
-    if layout.starts is None or ((sizes := np.diff(layout.starts)) > 1).sum() < 3:
-        return ()
-    most = 0 if layout.gaps else int(np.clip(sizes[sizes > 1].mean() - 2, 0, _MOST_RANDOM_SLOPES))
-    between = np.array(
-        [(layout.sum_by_subject(column) ** 2 / sizes.clip(1)).sum() for column in values.T]
-    )
-    within = 1 - between / (values**2).sum(axis=0).clip(1e-300)
-    chosen = [
-        at
-        for at in np.argsort(-within, kind="stable")[:most]
-        if within[at] > 0.05 and values[:, at].any()
-    ]
-    return (0, *sorted(int(at) + 1 for at in chosen))
-
-
-def _uncentred(feature: Feature, *, keep_units: bool) -> Feature:
-    """Centring would change the model here, since each occasion would get its own intercept."""
-    size = feature.scale if feature.constant else float(np.hypot(feature.centre, feature.scale))
-    return dataclasses.replace(feature, centre=0.0, scale=1.0 if keep_units else size)
-
-
-def _training_tables(encoding: Encoding, layout: Layout) -> Tables:
-    values, extras = encoding.regressors.read(layout.rows), {}
-    if encoding.imputes and np.isnan(values).any():
-        rows, columns, candidates, noise = Donors(encoding.regressors, layout.rows).candidates(
-            values
-        )
-        origin, unit = (
-            encoding.rescaled(np.full((1, values.shape[1]), at))[0, columns] for at in (0.0, 1.0)
-        )
-        slopes = unit - origin
-        extras["missing"] = np.column_stack(
-            [rows, columns + 1, noise * slopes, origin[:, None] + slopes[:, None] * candidates]
-        )
-    encoding.regressors.fill(values)
-    offset = encoding.response.offset(layout.rows)
-    observed = encoding.response.read(layout.response, layout.censored, offset)
-    tables = encoding.regression(values, layout.occasion, offset) | extras
-    tables["rows"][:, -1] = observed.values
-    if observed.limits is not None:
-        tables["limits"] = observed.limits
-    return Tables(tables, layout.subjects.height, starts=layout.starts)
